@@ -1,0 +1,1 @@
+"""The catalogue of structures, name matching and the body outline."""

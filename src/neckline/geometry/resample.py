@@ -1,0 +1,84 @@
+"""Values of one grid at the voxel centres of another, through patient coordinates."""
+
+import numpy as np
+
+from neckline.geometry.grid import Grid
+from neckline.geometry.upright import Upright
+
+_ALIGNED_VOXELS = 0.02
+_CHUNK_VOXELS = 2**22
+
+
+def resampled(values: np.ndarray, source: Grid, target: Grid, outside: float, blur_mm: float = 0.0) -> np.ndarray:
+    """Linear interpolation as float32; `outside` more than half a voxel beyond the source.
+
+    `blur_mm` widens the interpolation's triangle to that half-width on finer axes, so that fine detail and noise
+    are averaged rather than aliased.
+    """
+    widths = np.maximum(blur_mm / source.spacing_mm, 1.0)
+    aligned = _aligned_axes(source, target)
+    if aligned is None:
+        return _oblique(values, source, target, outside, widths)
+    order, indices = aligned
+    result = _separable(values, [_weights(indices[axis], source.shape[axis], widths[axis]) for axis in range(3)])
+    for axis in range(3):
+        np.moveaxis(result, axis, 0)[_beyond(indices[axis], source.shape[axis])] = outside
+    return result.transpose(order)
+
+
+def axial_grid(bounds_mm: np.ndarray, spacing_mm: tuple[float, ...], multiple: tuple[int, ...] = (1, 1, 1)) -> Grid:
+    """An axial grid centred on a block and covering it, with a shape divisible by `multiple`."""
+    spacing = np.array(spacing_mm)
+    needed = np.round((bounds_mm[1] - bounds_mm[0])[::-1] / spacing, 3) + 1
+    shape = np.ceil(needed / multiple).astype(int) * multiple
+    return Grid.axial(shape.tolist(), spacing_mm, bounds_mm.mean(axis=0) - ((shape - 1) / 2 * spacing)[::-1])
+
+
+def _aligned_axes(source: Grid, target: Grid) -> tuple[list[int], list[np.ndarray]] | None:
+    """If each source axis varies along one target axis alone: those pairs, and the source indices along each."""
+    ours, theirs = Upright.of(source).axes, Upright.of(target).axes
+    order = [ours[theirs.index(axis)] for axis in range(3)]
+    indices: list[np.ndarray] = [np.empty(0)] * 3
+    for axis, source_axis in enumerate(order):
+        edges = [np.arange(size) if other == axis else [0, size - 1] for other, size in enumerate(target.shape)]
+        found = source.to_index(target.to_patient(np.stack(np.meshgrid(*edges, indexing="ij"), axis=-1)))
+        lines = np.moveaxis(found[..., source_axis], axis, 0).reshape(-1, 4)
+        if np.ptp(lines, axis=1).max() > _ALIGNED_VOXELS:
+            return None
+        indices[source_axis] = lines.mean(axis=1)
+    return order, indices
+
+
+def _beyond(indices: np.ndarray, size: int | np.ndarray) -> np.ndarray:
+    return np.abs(indices - (size - 1) / 2) > size / 2 + 1e-6
+
+
+def _weights(indices: np.ndarray, size: int, width: float) -> np.ndarray:
+    weights = np.maximum(1 - np.abs(np.clip(indices, 0, size - 1)[:, None] - np.arange(size)) / width, 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _separable(values: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
+    """Three matrix products, reading only the part of `values` that counts, a few slices at a time."""
+    used = tuple(slice(span[0], span[-1] + 1) for span in (np.flatnonzero(matrix.any(axis=0)) for matrix in weights))
+    slices, rows, columns = (matrix[:, part] for matrix, part in zip(weights, used, strict=True))
+    values = values[used]
+    step = max(_CHUNK_VOXELS // values[0].size, 1)
+    planes = np.concatenate(
+        [rows @ (values[at : at + step].astype(np.float32, order="C") @ columns.T) for at in range(0, len(values), step)]
+    )
+    return np.tensordot(slices, planes, axes=1)
+
+
+def _oblique(values: np.ndarray, source: Grid, target: Grid, outside: float, widths: np.ndarray) -> np.ndarray:
+    from scipy import ndimage  # slow to import, and most scans are aligned
+
+    if widths.max() > 1:
+        values = _separable(values, [_weights(np.arange(n), n, w) for n, w in zip(source.shape, widths, strict=True)])
+    result = np.empty(target.shape, dtype=np.float32)
+    plane = np.moveaxis(np.indices(target.shape[1:]), 0, -1) @ np.stack([target.row_step_mm, target.column_step_mm])
+    for origin, found in zip(target.slice_origins_mm, result, strict=True):
+        indices = source.to_index(plane + origin)
+        ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), output=found, order=1, mode="nearest")
+        found[_beyond(indices, np.array(source.shape)).any(axis=-1)] = outside
+    return result

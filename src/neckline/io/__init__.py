@@ -1,0 +1,1 @@
+"""Every file format, and the finding of cases in folders."""

@@ -1,0 +1,1 @@
+"""Errors, findings, the run record, and writing a result whole."""

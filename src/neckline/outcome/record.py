@@ -1,0 +1,58 @@
+"""The run record, `run.json`: enough to trace a result, and nothing that names a patient."""
+
+import json
+import platform
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from neckline import __version__
+from neckline.outcome.findings import Finding, most_urgent_first
+
+RECORD_NAME = "run.json"
+RECORD_FORMAT = 1
+_LIBRARIES = ("numpy", "scipy", "pydicom", "nibabel", "highdicom", "contourpy", "openvino", "torch")
+
+
+@dataclass
+class RunRecord:
+    command: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, Any] = field(default_factory=dict)  # hashes and sizes, never paths
+    models: list[dict[str, Any]] = field(default_factory=list)
+    structures: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    @contextmanager
+    def timed(self, step: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[step] = round(time.perf_counter() - start, 3)
+
+    def write(self, folder: Path) -> None:
+        """Write the record last: it lists the files beside it, which marks them as ours to replace."""
+        libraries = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+        content = {
+            "format": RECORD_FORMAT,
+            "versions": {"neckline": __version__, "python": platform.python_version(), **libraries},
+            **asdict(self),
+            "findings": [asdict(finding) for finding in most_urgent_first(self.findings)],
+            "outputs": sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()),
+        }
+        (folder / RECORD_NAME).write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def recorded_outputs(folder: Path) -> set[Path]:
+    """The files in `folder` that an earlier run wrote; none if it has no record of ours."""
+    try:
+        names = json.loads((folder / RECORD_NAME).read_text(encoding="utf-8"))["outputs"]
+        return {folder / name for name in [*names, RECORD_NAME]}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()

@@ -1,0 +1,47 @@
+"""Reading files that people edit into validated dataclasses."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from neckline.outcome.errors import RefusedError
+
+T = TypeVar("T")
+MAX_SETTINGS_BYTES = 4_000_000
+
+
+class Strict:
+    """Base of a settings dataclass: a misspelt key is an error, not a silent default."""
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+def read_toml(path: Path, kind: type[T]) -> T:
+    """`kind` is a dataclass, whose `__post_init__` may raise ValueError to refuse a value."""
+    try:
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise RefusedError(f"{path.name} is over {MAX_SETTINGS_BYTES // 10**6} MB, so it is not a settings file.")
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise RefusedError(f"Cannot read {path.name}: {error.strerror}. Check the path.") from error
+    except ValueError as error:
+        raise RefusedError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and run again.") from error
+    return validated(content, kind, path.name)
+
+
+def validated(content: Mapping[str, Any], kind: type[T], source: str) -> T:
+    # Imported late: training from a pack runs on machines without pydantic.
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(content)
+    except ValidationError as error:
+        raise RefusedError(f"{source}: {'; '.join(map(_explained, error.errors()[:3]))}.") from error
+
+
+def _explained(fault: Mapping[str, Any]) -> str:
+    place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+    cause = "unknown setting" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    cause = cause.removeprefix("Value error, ")
+    return f"at {place}: {cause}" if place else cause

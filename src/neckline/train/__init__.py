@@ -1,0 +1,1 @@
+"""Training data, networks and the training loop. The only package that needs PyTorch."""
