@@ -1,0 +1,44 @@
+"""What the commands print. Users' text goes out as text, never as markup."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from neckline.outcome.findings import Finding, Severity, most_urgent_first
+
+_COLOURS = {Severity.PROBLEM: "red", Severity.CHECK: "yellow", Severity.NOTE: None}
+
+
+def printable(text: str) -> str:
+    """Control characters in a name must not drive the terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)
+
+
+def say(text: str, *, error: bool = False) -> None:
+    typer.echo(printable(text), err=error)
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    for finding in most_urgent_first(findings):
+        label = typer.style(f"{finding.severity.capitalize()}:", fg=_COLOURS[finding.severity], bold=True)
+        typer.echo(f"{label} {printable(finding.message)}")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Yield a function of (activity, share done): a bar on a terminal, a line per activity in a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+
+        def report(activity: str, share: float) -> None:
+            if not console.is_terminal and activity != bar.tasks[0].description:
+                say(f"{share:4.0%} {activity}", error=True)
+            bar.update(task, description=printable(activity), completed=share)
+
+        yield report
