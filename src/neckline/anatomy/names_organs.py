@@ -3,7 +3,7 @@
 import re
 
 from neckline.anatomy.names_data import NoMatchError
-from neckline.anatomy.names_phrases import level_numerals, phrase_of, stems_by_phrase
+from neckline.anatomy.names_phrases import PLURAL, level_numerals, phrase_of, stems_by_phrase
 from neckline.anatomy.names_spelling import side_of, words_of
 from neckline.anatomy.names_standard import SIDE_SUFFIXES, paired_stems, standard_names
 from neckline.anatomy.names_vocabulary import Word, last_side_words, marker_words, warning_words
@@ -22,7 +22,7 @@ def organ_name(name: str) -> tuple[str, list[Word]]:
         raise NoMatchError("one structure minus another")
     if _L_AND_NUMBER.search(name):
         raise NoMatchError("L before a number may mean level or lumbar")
-    if side and any("both" in (word.terms or ()) for word in rest):
+    if side and any(PLURAL in (word.terms or ()) for word in rest):
         raise NoMatchError("a plural with one side")
     return _with_side(stem, side), words
 
@@ -61,6 +61,8 @@ def _stem(words: list[Word], *, sided: bool) -> str | None:
 
 def _is_difference(name: str) -> bool:
     """A hyphen mostly separates words, but "Larynx-Supraglottis" has a whole structure on each side."""
+    if " " not in name and len(words_of(name)) == 1:  # "Brain-Stem"
+        return False
     parts = [[word for word in words_of(part) if not side_of(word)] for part in name.split("-")]
     return sum(_stem(part, sided=False) is not None for part in parts) > 1
 

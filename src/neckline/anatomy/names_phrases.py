@@ -10,11 +10,13 @@ from neckline.anatomy.names_standard import SIDE_SUFFIXES, paired_stems, standar
 from neckline.anatomy.names_vocabulary import listed_words
 
 Phrase = tuple[str, ...]
-"""Sorted terms. A repeat is kept, so that "Brain-Brainstem" is not the brainstem."""
+"""Sorted terms. A repeat is kept, so that "Brain Brainstem" is not the brainstem."""
+PLURAL = "both"
 
 
 def phrase_of(terms: Iterable[str]) -> Phrase:
-    return tuple(sorted(terms))
+    listed = list(terms)
+    return tuple(sorted([term for term in listed if term != PLURAL] + [PLURAL] * (PLURAL in listed)))
 
 
 @cache
@@ -35,6 +37,10 @@ def phrases() -> Iterator[tuple[Phrase, str]]:
 def level_numerals() -> frozenset[str]:
     levels = built_in("names_structures")["levels"]
     return frozenset((roman + letter).lower() for roman in levels["numerals"] for letter in ["", *levels["letters"]])
+
+
+def written_terms() -> set[str]:
+    return {term for phrase, _ in _written_phrases("structures") for term in phrase}
 
 
 def _expanded(pattern: str) -> Iterator[Phrase]:

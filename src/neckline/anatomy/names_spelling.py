@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from neckline.anatomy.names_data import folded
-from neckline.anatomy.names_phrases import level_numerals, stems_by_phrase
+from neckline.anatomy.names_phrases import level_numerals, stems_by_phrase, written_terms
 from neckline.anatomy.names_standard import SIDE_SUFFIXES
 from neckline.anatomy.names_vocabulary import (
     ENGLISH,
@@ -19,6 +19,7 @@ from neckline.anatomy.names_vocabulary import (
 
 _SHORTEST_PIECE = 4  # of a glued name
 _MOST_PIECES = 5
+_SHORTEST_SECOND_HALF = 3  # "Parotide S" is not "Parotides"
 _SHORTEST_SWAPPED = 4  # a shorter word is never corrected
 _SHORTEST_MISTYPED = 6  # a shorter word is corrected only for two swapped letters
 _RUNS = re.compile(r"\d+|[^\W\d_]+")
@@ -54,9 +55,9 @@ def known_words() -> dict[str, Word]:
 def _rejoined(first: Word, second: Word) -> Word | None:
     """A word written in two, as in "B stem" or "Sub Mandib". A side or a numeral is never swallowed."""
     whole = known_words().get(first.text + second.text)
-    if whole is None or side_of(first) or side_of(second) or side_of(whole) or whole.text in level_numerals():
+    if whole is None or len(second.text) < _SHORTEST_SECOND_HALF or whole.text in level_numerals():
         return None
-    return None if second.text in last_side_words() else whole
+    return None if any(map(side_of, (first, second, whole))) else whole
 
 
 @lru_cache(maxsize=4096)
@@ -140,9 +141,17 @@ def _spellings() -> list[str]:
     return sorted(known_words())
 
 
+@cache
+def _correctable() -> frozenset[str]:
+    """Head-and-neck words only: we do not know the look-alikes of the rest (rectus and rectum)."""
+    anatomy = {text for text, word in listed_words().items() if not side_of(word)}
+    meant = {term for text in anatomy for term in listed_words()[text].terms or ()}
+    return frozenset(anatomy | meant | written_terms()) - level_numerals()
+
+
 def _is_slip(text: str, word: Word) -> bool:
     """The first letter tells organs apart or is a marker (zCord); an added last one may be a plural or a side."""
-    if side_of(word) or word.text in level_numerals() or text[0] != word.text[0]:
+    if word.text not in _correctable() or text[0] != word.text[0]:
         return False
     if text[:-1] == word.text and text[-1] != text[-2]:
         return False
