@@ -74,8 +74,8 @@ NOT_MATCHED = {
     "no single side": "Parotid|Eye|Orbit|Parotids L|Submandibular glands L|Parotid L R|LParotid R|Parotid L+R|Level V",
     "side letter of another language": "Parotid D|Parotid G|Parotid P|G Parotide|Parotide S|l'oeil",
     "ending, not a side": "orbital|retinal|synsnerver",
-    "another organ": "Barotid L|Parynx|Axilla|Rectus|Subglottis|Spine|Medulla|Médula ósea|Cord L|Ear canal L|Cord canal",
-    "levels": "Level II-IV L|Level I-V L|Level I V L|Nivel II I|LN 2 L|LN_Neck_L2|Level IIII L|Level VIAI L|Level LIII",
+    "other organ": "Barotid L|Parynx|Axilla|Rectus|Subglottis|Spine|Medulla|Médula ósea|Cord L|Ear canal L|Cord canal",
+    "level": "Level II-IV L|Level I-V L|Level I V L|Nivel II I|LN 2 L|LN_Neck_L2|Level IIII L|Level VIAI L|Level LIII",
     "targets": "GTV50|PTV594|CTV_L|PTV-3|PTV 59.444|PTV70-PTV56|PTV_0070",
     "custom": "Parotid_L^old|Parotid_L (2)|Cord*|^e| |Cord\x00",
 }

@@ -54,7 +54,8 @@ def test_an_alias_is_the_whole_name(matcher, name):
         ('[aliases]\n" " = "Brain"', "1 to 128 characters"),
         ('[aliases]\nParotid_L = ["PG"]', "at aliases.Parotid_L"),
         ('[alias]\nPG = "Parotid_L"', "at alias: unknown setting"),
-        ("format = 2", "at format"),
+        ("format = 2\n[aliases]", "at format"),
+        ("", "at aliases: Field required"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_place(matcher, text, message):

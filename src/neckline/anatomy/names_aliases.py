@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -21,8 +21,8 @@ _ESTIMATE_MARKER = re.compile(r"\^[eE]?$")
 
 @dataclass(frozen=True)
 class AliasFile(Strict):
+    aliases: dict[str, str]
     format: Literal[1] = 1
-    aliases: dict[str, str] = field(default_factory=dict)
 
 
 def bare_name(name: str) -> str:
