@@ -1,0 +1,36 @@
+"""`neckline convert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neckline.cli.console import say, show_findings
+from neckline.cli.options import Out, Overwrite, Series
+from neckline.io.formats import StructureFormat
+
+
+def convert(
+    structures: Annotated[Path, typer.Argument(help="An RTSTRUCT, a DICOM SEG, a label map, or a folder of masks.")],
+    ct: Annotated[Path, typer.Option(help="Their CT: a DICOM folder or zip, or a NIfTI or NRRD file.")],
+    out: Out,
+    format: Annotated[
+        StructureFormat | None, typer.Option(help="What to write.", show_default="rtstruct for a DICOM CT, else nifti")
+    ] = None,
+    overwrite: Overwrite = False,
+    series: Series = None,
+    keyhole: Annotated[
+        bool, typer.Option("--keyhole", help="Join each hole to its outer contour, for systems that fill holes.")
+    ] = False,
+    ignore_frame: Annotated[
+        bool, typer.Option("--ignore-frame", help="Accept structures from another DICOM frame of reference.")
+    ] = False,
+) -> None:
+    """Convert structures between RTSTRUCT, DICOM SEG and masks, keeping their names."""
+    from neckline.workflows.convert import convert as run
+
+    found, findings = run(
+        structures, ct, out, format, overwrite=overwrite, series=series, keyhole=keyhole, ignore_frame=ignore_frame
+    )
+    show_findings(findings)
+    say(f"Wrote {len(found)} structure{'s' * (len(found) != 1)}.")

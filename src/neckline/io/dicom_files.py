@@ -1,0 +1,92 @@
+"""Recognising and opening DICOM files, with or without a preamble."""
+
+import zlib
+from collections.abc import Callable
+from typing import IO, Any
+
+from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_partial
+from pydicom.multival import MultiValue
+
+from neckline.io.files import File
+from neckline.io.guards import MAX_FILE_BYTES
+from neckline.outcome.errors import RefusedError
+
+CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+SEG_CLASSES = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # the second is for label maps
+STRUCTURE_CLASSES = (uid.RTStructureSetStorage, *SEG_CLASSES)
+
+_FIRST_GROUPS = (b"\x00\x00", b"\x02\x00", b"\x08\x00", b"\x00\x08")  # how a file without a preamble can begin
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+
+
+def read_identity(file: File) -> Dataset:
+    """The attributes up to the series UID. Empty if the file is not DICOM or cannot be parsed."""
+    try:
+        return _read(file, lambda tag: tag > 0x0020000E)
+    except Exception:
+        return Dataset()
+
+
+def read_header(file: File) -> Dataset:
+    """All but the pixels and, of a structure set, the ROIs. Empty if the file is not DICOM."""
+    return _read(file, lambda tag: tag >= 0x7FE00008 or tag >> 16 == 0x3006)
+
+
+def read_whole(file: File) -> Dataset:
+    """Raises if the file ends early, which pydicom lets pass."""
+    dataset = _read(file, None)
+    for element in dataset.values():
+        if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
+            raise EOFError(f"The file ends within {element.tag}.")
+    return dataset
+
+
+def sop_class(dataset: Dataset) -> str:
+    meta = getattr(dataset, "file_meta", Dataset())
+    return text(meta, "MediaStorageSOPClassUID") if "SOPInstanceUID" not in dataset else text(dataset, "SOPClassUID")
+
+
+def is_ct_slice(dataset: Dataset) -> bool:
+    return sop_class(dataset) in CT_CLASSES and "LOCALIZER" not in text(dataset, "ImageType")
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    """An attribute as it was written; empty if absent."""
+    value: Any = dataset.get(keyword)
+    if value is None:
+        return ""
+    return ("\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value)).strip()
+
+
+def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
+    if not file.size:
+        return Dataset()
+    with file.open() as stream:
+        start = stream.read(1024)
+        if start[128:132] != b"DICM" and (start[:2] not in _FIRST_GROUPS or not any(start[:8])):
+            return Dataset()
+        deflated = uid.DeflatedExplicitVRLittleEndian.encode() in start
+        if file.size > MAX_FILE_BYTES or (deflated and _inflates_too_far(stream, start)):
+            raise RefusedError(f"A DICOM file is over {MAX_FILE_BYTES / 1e9:.1f} GB. Move it out of the input.")
+        stream.seek(0)
+        stop_when = (lambda tag, *_: stop_at(int(tag))) if stop_at else None
+        dataset = read_partial(stream, stop_when, force=True)  # type: ignore[arg-type]
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        implicit, little = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    dataset.buffer = None  # or a header would keep its whole inflated file alive
+    return dataset
+
+
+def _inflates_too_far(stream: IO[bytes], start: bytes) -> bool:
+    """pydicom inflates a deflated file in one go, so measure it first, a piece at a time."""
+    if start[128:138] != b"DICM\x02\x00\x00\x00UL":
+        return False
+    stream.seek(144 + int.from_bytes(start[140:144], "little"))
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while size <= MAX_FILE_BYTES and (packed := stream.read(2**15)):
+        size += len(inflater.decompress(packed))
+    return size > MAX_FILE_BYTES

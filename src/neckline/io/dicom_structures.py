@@ -1,0 +1,59 @@
+"""Finding the RTSTRUCT or SEG in an export, and making sure that it belongs to the CT."""
+
+from collections.abc import Sequence
+
+from pydicom import Dataset
+
+from neckline.io.ct import Ct
+from neckline.io.dicom_files import SEG_CLASSES, STRUCTURE_CLASSES, read_identity, read_whole, sop_class, text
+from neckline.io.files import File
+from neckline.io.guards import refusing
+from neckline.io.placing import Placed, masks_on
+from neckline.io.roi_masks import rois_on
+from neckline.io.rtstruct import DAMAGED, parse_rtstruct
+from neckline.io.seg import read_segments
+from neckline.outcome.errors import RefusedError
+from neckline.outcome.findings import Finding, Severity
+
+
+def structure_files(files: Sequence[File]) -> list[File]:
+    """The RTSTRUCT and SEG files, without copies."""
+    with refusing(DAMAGED):
+        headers = ((file, read_identity(file)) for file in files)
+        found = {
+            (text(header, "SOPInstanceUID"), file.size): file
+            for file, header in headers
+            if sop_class(header) in STRUCTURE_CLASSES
+        }
+    return list(found.values())
+
+
+def read_dicom_structures(file: File, ct: Ct, ignore_frame: bool) -> Placed:
+    with refusing(DAMAGED):
+        dataset = read_whole(file)
+        if sop_class(dataset) in SEG_CLASSES:
+            pairing = _pairing(dataset, {text(dataset, "FrameOfReferenceUID")}, ct, ignore_frame)
+            structures, findings = masks_on(ct.scan.grid, read_segments(file, dataset, ct.scan.grid))
+        else:
+            rtstruct = parse_rtstruct(dataset)
+            frames = {roi.frame_of_reference_uid for roi in rtstruct.rois if roi.outlines}
+            pairing = _pairing(dataset, frames, ct, ignore_frame)
+            structures, findings = rois_on(ct, rtstruct)
+    return structures, pairing + findings
+
+
+def _pairing(dataset: Dataset, frame_uids: set[str], ct: Ct, ignore_frame: bool) -> list[Finding]:
+    if ct.dicom is None or not ct.dicom.frame_of_reference_uid or "" in frame_uids:
+        message = "The CT or the structures name no frame of reference, so nothing confirms that they belong together."
+        return [Finding(Severity.NOTE, "frame-unknown", message)]
+    if frame_uids - {ct.dicom.frame_of_reference_uid}:
+        cause = "The structures were drawn in another frame of reference than this CT's"
+        if not ignore_frame:
+            raise RefusedError(
+                f"{cause}. Give the CT on which they were drawn or, if only the UID was changed, add --ignore-frame."
+            )
+        return [Finding(Severity.CHECK, "other-frame", f"{cause}, and are placed by their coordinates as asked.")]
+    if text(dataset, "PatientID") != text(ct.dicom.headers[0], "PatientID"):
+        message = "The structures carry another patient ID than the CT, although they share its frame of reference."
+        return [Finding(Severity.CHECK, "other-patient", message)]
+    return []
