@@ -14,6 +14,7 @@ from neckline.geometry.structure import Structure
 # moves it by at most _TOLERANCE and rounding by at most 0.009, so it stays on its side.
 _CLEARANCE = 0.08
 _TOLERANCE = 0.04
+_COLUMN_ROW_TO_INDEX = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0]])
 
 
 def structure_from_field(name: str, grid: Grid, field: np.ndarray, box: Box, **details: Any) -> Structure:
@@ -35,7 +36,7 @@ def outlines_of(structure: Structure) -> tuple[np.ndarray, ...]:
     return _finished(np.concatenate(rings), [len(ring) for ring in rings], structure.grid) if rings else ()
 
 
-def rounded_mm(points_mm: np.ndarray, grid: Grid) -> np.ndarray:
+def _rounded_mm(points_mm: np.ndarray, grid: Grid) -> np.ndarray:
     """To three decimals, and more where that would be over a hundredth of a voxel."""
     return np.round(points_mm, max(3, int(np.ceil(2 - np.log10(grid.spacing_mm.min())))))
 
@@ -57,9 +58,6 @@ def _midway_rings(structure: Structure) -> list[np.ndarray]:
     return rings
 
 
-_COLUMN_ROW_TO_INDEX = np.array([[0.0, 0.0, 1.0], [0.0, 1.0, 0.0]])
-
-
 def _shifts_to_zero_level(midpoints: np.ndarray, field: np.ndarray) -> np.ndarray:
     """How far each point slides between its two voxels. At the field's edge there is no second value, so it stays."""
     low, high = np.floor(midpoints + 0.25).astype(int), np.ceil(midpoints - 0.25).astype(int)
@@ -75,8 +73,9 @@ def _finished(indices: np.ndarray, lengths: list[int], grid: Grid) -> tuple[np.n
     import shapely
 
     lines = shapely.linestrings(indices[:, 1:], indices=np.repeat(np.arange(len(lengths)), lengths))
-    kept, ring = shapely.get_coordinates(shapely.simplify(lines, _TOLERANCE, False), return_index=True)
+    lines = shapely.simplify(lines, _TOLERANCE, preserve_topology=False)
+    kept, ring = shapely.get_coordinates(lines, return_index=True)
     slices = indices[np.cumsum(lengths) - 1, 0]
-    points = rounded_mm(grid.to_patient(np.column_stack([slices[ring], kept])), grid)
+    points = _rounded_mm(grid.to_patient(np.column_stack([slices[ring], kept])), grid)
     points.flags.writeable = False
     return tuple(closed[:-1] for closed in np.split(points, np.flatnonzero(np.diff(ring)) + 1))

@@ -5,35 +5,50 @@ from dataclasses import replace
 
 import numpy as np
 
-from neckline.geometry.boxes import EMPTY_BOX, box_shape, box_start, grown
+from neckline.geometry.boxes import EMPTY_BOX, box_shape, box_start
 from neckline.geometry.grid import Grid
-from neckline.geometry.resample import resampled
+from neckline.geometry.resample import aligned_axes
 from neckline.geometry.scan import Scan
 from neckline.geometry.structure import Structure
 from neckline.geometry.upright import Upright
 
 _SAME_VOXEL = 0.05  # of the finest spacing: positions in files are rounded
-# A voxel centre exactly on the border must not always fall inside, or always outside: that would change the volume.
-_TIE_BREAK_MM = np.array([0.0011, 0.0017, 0.0029])
+_TIE_BREAK = 0.501  # a centre exactly between two voxels always goes to the second, whatever the rounding
 
 
 def moved(structure: Structure, grid: Grid) -> Structure:
-    """Exact, with outlines kept, if the grids have the same voxels in any order; otherwise interpolated."""
+    """Each voxel takes the value of the voxel that holds its centre, which unlike interpolation spares thin parts.
+
+    Exact, and with outlines kept, if the grids have the same voxels in any order.
+    """
     source = structure.grid
     if _nearly_same(source, grid):
         return replace(structure, grid=grid)
-    outlines = structure.outlines if have_same_voxels(source, grid) else None
-    around = grown(structure.box, (1, 1, 1), source.shape)
-    reach_mm = np.array([[-1], [1]]) * source.thicknesses_mm.max() / 2
-    box = EMPTY_BOX if structure.is_empty else grid.box_around(source.cropped(around).bounds_mm() + reach_mm)
-    if min(box_shape(box)) <= 0:
-        box, mask = EMPTY_BOX, np.zeros((0, 0, 0), dtype=bool)
-    else:
-        target = grid.cropped(box)
-        target = replace(target, slice_origins_mm=target.slice_origins_mm + _TIE_BREAK_MM)
-        mask = resampled(structure.mask_in(around), source.cropped(around), target, outside=0) > 0.5
+    box = EMPTY_BOX
+    if not structure.is_empty:
+        edges = [(part.start - 0.5, part.stop - 0.5) for part in structure.box]
+        corners = source.to_patient(np.stack(np.meshgrid(*edges), axis=-1).reshape(-1, 3))
+        box = grid.box_around(np.stack([corners.min(axis=0), corners.max(axis=0)]))
+    mask = _sampled(structure, grid.cropped(box)) if min(box_shape(box)) else np.zeros(box_shape(box), dtype=bool)
     placed = Structure.from_mask(structure.name, grid, mask, box)
+    outlines = structure.outlines if have_same_voxels(source, grid) else None
     return replace(structure, grid=grid, box=placed.box, mask=placed.mask, outlines=outlines)
+
+
+def _sampled(structure: Structure, target: Grid) -> np.ndarray:
+    padded = np.pad(structure.mask, 1)
+
+    def in_padded(indices: np.ndarray, axis: int) -> np.ndarray:
+        return np.clip(
+            np.floor(indices + _TIE_BREAK) - structure.box[axis].start + 1, 0, padded.shape[axis] - 1
+        ).astype(int)
+
+    if aligned := aligned_axes(structure.grid, target):
+        order, indices = aligned
+        return padded[np.ix_(*(in_padded(indices[axis], axis) for axis in range(3)))].transpose(order)
+    plane = np.moveaxis(np.indices(target.shape[1:]), 0, -1) @ np.stack([target.row_step_mm, target.column_step_mm])
+    found = (structure.grid.to_index(plane + origin) for origin in target.slice_origins_mm)
+    return np.stack([padded[tuple(in_padded(at[..., axis], axis) for axis in range(3))] for at in found])
 
 
 def have_same_voxels(first: Grid, second: Grid) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from neckline.io.files import entries, on_disk, walk
 from neckline.io.formats import is_volume, is_zip, stem
-from neckline.io.guards import MAX_FILES, refusing
+from neckline.io.guards import MAX_FILES
 from neckline.outcome.errors import RefusedError
 
 _IMAGE_SUFFIXES = ("", ".dcm", ".ima", ".gz", ".nii", ".nrrd", ".zip")
@@ -117,8 +118,8 @@ def _identities(paths: Iterable[Path]) -> Iterator[_Identity]:
     """Of those that are DICOM files."""
     for path in paths:
         identity = None
-        if not (is_volume(path) or is_zip(path)):
-            with suppress(RefusedError), refusing("unreadable"):
+        if not (is_volume(path) or is_zip(path)):  # spares importing pydicom
+            with suppress(OSError), warnings.catch_warnings(action="ignore"):
                 identity = _identity(path)
         if identity:
             yield identity

@@ -10,6 +10,7 @@ from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
 
 from neckline.io.files import File
+from neckline.io.formats import VOLUME_SUFFIXES
 from neckline.io.guards import MAX_FILE_BYTES
 from neckline.outcome.errors import RefusedError
 
@@ -18,25 +19,40 @@ SEG_CLASSES = (uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7")  # the s
 STRUCTURE_CLASSES = (uid.RTStructureSetStorage, *SEG_CLASSES)
 
 _FIRST_GROUPS = (b"\x00\x00", b"\x02\x00", b"\x08\x00", b"\x00\x08")  # how a file without a preamble can begin
+_IDENTITY = (
+    "SOPClassUID",
+    "SOPInstanceUID",
+    "ImageType",
+    "Modality",
+    "PatientID",
+    "StudyInstanceUID",
+    "SeriesInstanceUID",
+)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def read_identity(file: File) -> Dataset:
-    """The attributes up to the series UID. Empty if the file is not DICOM or cannot be parsed."""
+    """What the file is and whose, even if it is cut short. Empty if it is not DICOM or cannot be parsed."""
     try:
-        return _read(file, lambda tag: tag > 0x0020000E)
+        dataset = _read(file, lambda tag: tag > 0x0020000E)
+        for keyword in _IDENTITY:
+            text(dataset, keyword)  # pydicom parses a value on first use, so let it fail here
+        return dataset
     except Exception:
         return Dataset()
 
 
 def read_header(file: File) -> Dataset:
     """All but the pixels and, of a structure set, the ROIs. Empty if the file is not DICOM."""
-    return _read(file, lambda tag: tag >= 0x7FE00008 or tag >> 16 == 0x3006)
+    return _complete(_read(file, lambda tag: tag >= 0x7FE00008 or tag >> 16 == 0x3006))
 
 
 def read_whole(file: File) -> Dataset:
+    return _complete(_read(file, None))
+
+
+def _complete(dataset: Dataset) -> Dataset:
     """Raises if the file ends early, which pydicom lets pass."""
-    dataset = _read(file, None)
     for element in dataset.values():
         if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
             raise EOFError(f"The file ends within {element.tag}.")
@@ -49,7 +65,8 @@ def sop_class(dataset: Dataset) -> str:
 
 
 def is_ct_slice(dataset: Dataset) -> bool:
-    return sop_class(dataset) in CT_CLASSES and "LOCALIZER" not in text(dataset, "ImageType")
+    is_ct = sop_class(dataset) in CT_CLASSES and text(dataset, "Modality") in ("CT", "C", "")  # or cut short there
+    return is_ct and "LOCALIZER" not in text(dataset, "ImageType")
 
 
 def text(dataset: Dataset, keyword: str) -> str:
@@ -61,7 +78,7 @@ def text(dataset: Dataset, keyword: str) -> str:
 
 
 def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
-    if not file.size:
+    if not file.size or file.path.name.lower().endswith(VOLUME_SUFFIXES):
         return Dataset()
     with file.open() as stream:
         start = stream.read(1024)

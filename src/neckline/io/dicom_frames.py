@@ -73,8 +73,8 @@ def frames_of(file: File, header: Dataset) -> list[Frame]:
     if count != len(header.get("PerFrameFunctionalGroupsSequence", [None])):
         raise ValueError("Not every frame has a position.")
     frames = [Frame(file, header, index) for index in range(count)]
-    if any(min(frame.shape) < 1 or frame.origin_mm.size + frame.steps_mm.size != 9 for frame in frames):
-        raise ValueError("A frame has no area.")
+    for frame in frames:
+        frame.grid([frame.origin_mm])  # reads and checks all of its geometry
     return frames
 
 

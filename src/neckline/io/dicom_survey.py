@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -36,19 +35,17 @@ class _Survey:
                 self.unknown.append(file)
             elif "Rows" in header:
                 self.modalities.add(text(header, "Modality"))
-        except (RefusedError, MemoryError):
+        except (RefusedError, MemoryError, PermissionError):
             raise
         except Exception:
             self._add_unreadable(file)
 
     def _add_unreadable(self, file: File) -> None:
-        with suppress(Exception):
-            identity = read_identity(file)
-            if is_ct_slice(identity):
-                self.damaged.append((file, text(identity, "SeriesInstanceUID")))
-            if _is_known(sop_class(identity), identity):
-                return
-        self.unknown.append(file)
+        identity = read_identity(file)
+        if is_ct_slice(identity):
+            self.damaged.append((file, text(identity, "SeriesInstanceUID")))
+        elif not _is_known(sop_class(identity), identity):
+            self.unknown.append(file)
 
 
 def find_stack(files: Sequence[File], series: str | None) -> tuple[list[Frame], int]:
@@ -78,7 +75,7 @@ def _is_known(class_uid: str, header: Dataset) -> bool:
 
 
 def _chosen(survey: _Survey, series: str | None) -> list[Frame]:
-    candidates = [frames for frames in survey.series.values() if len(by_position(frames)) > 1]
+    candidates = [frames for frames in survey.series.values() if _has_depth(frames)]
     if not candidates:
         raise RefusedError(_why_no_series(survey))
     matching = [frames for frames in candidates if series is None or series.strip() in _labels(frames[0].header)]
@@ -88,6 +85,22 @@ def _chosen(survey: _Survey, series: str | None) -> list[Frame]:
     listed = sorted(map(_described, matching or candidates))
     lines = listed[:_MOST_LISTED] + ["and more"] * (len(listed) > _MOST_LISTED)
     raise RefusedError(f"{cause}. Choose one with --series, by number or UID:\n  " + "\n  ".join(lines))
+
+
+def _has_depth(frames: list[Frame]) -> bool:
+    """Whether two parallel frames lie apart, unlike those of a scout pair or of bolus tracking."""
+    return any(len(by_position(stack)) > 1 for stack in _stacks(frames))
+
+
+def _stacks(frames: list[Frame]) -> list[list[Frame]]:
+    """Frames of one orientation, size and pixel spacing; the largest group first."""
+    stacks: list[list[Frame]] = []
+    for frame in frames:
+        stack = next((stack for stack in stacks if stack[0].stacks_with(frame)), None)
+        if stack is None:
+            stacks.append(stack := [])
+        stack.append(frame)
+    return sorted(stacks, key=len, reverse=True)
 
 
 def _why_no_series(survey: _Survey) -> str:
@@ -136,11 +149,7 @@ def _name_ending(file: File) -> tuple[PurePath, str]:
 
 
 def _main_stack(frames: list[Frame]) -> list[Frame]:
-    stacks: list[list[Frame]] = []
-    for frame in frames:
-        stack = next((stack for stack in stacks if stack[0].stacks_with(frame)), None)
-        stacks.append([frame]) if stack is None else stack.append(frame)
-    main, *others = sorted(stacks, key=len, reverse=True)
+    main, *others = _stacks(frames)
     if any(len(other) > _MOST_STRAY_IMAGES or abs(other[0].normal @ main[0].normal) > 0.5 for other in others):
         raise RefusedError(
             "The slices of the CT series differ in orientation, size or pixel spacing, so they are not one scan. "
@@ -148,6 +157,6 @@ def _main_stack(frames: list[Frame]) -> list[Frame]:
         )
     if len({(text(frame.header, "FrameOfReferenceUID"), text(frame.header, "PatientID")) for frame in main}) > 1:
         raise RefusedError("The CT series mixes patients or frames of reference. Export a single scan.")
-    if len(by_position(main)) < 2:
+    if not _has_depth(main):
         raise RefusedError("The CT series holds only single views. Give the planning CT.")
     return main

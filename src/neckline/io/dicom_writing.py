@@ -87,8 +87,7 @@ def _ct_header(grid: Grid, patient_name: str, patient_id: str, description: str)
     header.StudyInstanceUID, header.FrameOfReferenceUID, header.StudyID = new_uid(), new_uid(), "1"
     header.StudyDate, header.StudyTime = header.SeriesDate, header.SeriesTime
     header.ImageType, header.PatientPosition = ["DERIVED", "SECONDARY", "AXIAL"], "HFS"
-    header.KVP = header.AcquisitionNumber = None
-    header.BodyPartExamined = "HEADNECK"
+    header.KVP = header.AcquisitionNumber = header.Laterality = None
     spacing = grid.spacing_mm[1:]
     header.PixelSpacing = decimal_strings(spacing)
     header.ImageOrientationPatient = decimal_strings(

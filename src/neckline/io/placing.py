@@ -12,16 +12,16 @@ OUTSIDE_SCAN = "outside-scan"
 
 
 def masks_on(grid: Grid, structures: Iterable[Structure]) -> Placed:
-    placed, findings, interpolated = [], [], []
+    placed, findings, resampled = [], [], []
     for structure in structures:
         placed.append(moved(structure, grid))
         if structure.is_empty or have_same_voxels(structure.grid, grid):
             continue
         findings += loss_findings(placed[-1], cut_off=is_cut_off(structure, grid))
         if not _is_part_of(structure.grid, grid):
-            interpolated.append(structure.name)
-    if interpolated:
-        message = f"Stored on another grid than the CT's, and interpolated onto it: {listed(interpolated)}."
+            resampled.append(structure.name)
+    if resampled:
+        message = f"Stored on another grid than the CT's, and resampled onto it: {listed(resampled)}."
         findings.append(Finding(Severity.CHECK, "resampled", message))
     return placed, findings
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neckline.geometry import Grid
-from neckline.geometry.filling import are_parallel, reaches_beyond, structure_from_outlines
+from neckline.geometry import Grid, Structure
+from neckline.geometry.filling import are_parallel, nearest_slices, reaches_beyond, structure_from_outlines
 from neckline.geometry.planes import Planes, usual_spacing_mm
 from neckline.geometry.regrid import is_nearly_regular, moved, turned
 from neckline.io.ct import Ct
@@ -40,7 +40,16 @@ def rois_on(ct: Ct, rtstruct: RtStruct) -> Placed:
     if shifted:
         message = f"Drawn on other planes than the CT's, so each slice takes the nearest contour: {listed(shifted)}."
         findings.append(Finding(Severity.CHECK, "other-planes", message))
+    if striped := [structure.name for structure in structures if _skips_slices(structure)]:
+        message = f"Drawn on only some of the slices that they span, and not interpolated: {listed(striped)}."
+        findings.append(Finding(Severity.CHECK, "skipped-slices", message))
     return structures, findings + _reference_findings(rtstruct, ct)
+
+
+def _skips_slices(structure: Structure) -> bool:
+    """Three gaps or more, and more gaps than unbroken steps: drawn slice by slice, but never completed."""
+    gaps = np.diff(np.flatnonzero(structure.mask.any(axis=(1, 2)))) > 1
+    return bool(gaps.sum() >= max(3, len(gaps) / 2))
 
 
 def _parallel_grid(roi: Roi, grid: Grid) -> Grid | None:
@@ -52,10 +61,17 @@ def _parallel_grid(roi: Roi, grid: Grid) -> Grid | None:
 
 
 def _has_same_slices(rtstruct: RtStruct, ct: Ct) -> bool:
-    """If so, a slice without a contour was left empty on purpose. Anonymising changes UIDs, but not their number."""
-    if rtstruct.image_uids and len(rtstruct.image_uids) in ct.scan.grid.shape[: 1 if ct.dicom else 3]:
-        return True
-    return ct.dicom is not None and ct.dicom.series_uid in rtstruct.series_uids
+    """If so, a slice without a contour was left empty on purpose."""
+    grid = ct.scan.grid
+    if len(rtstruct.image_uids) in (grid.shape[:1] if ct.dicom else grid.shape):
+        return True  # anonymising changes the UIDs, but not their number
+    if ct.dicom is None:
+        return False
+    if not rtstruct.anchors:
+        return not rtstruct.image_uids and ct.dicom.series_uid in rtstruct.series_uids
+    # UIDs alone prove nothing: tools that resample a scan have been seen to reuse them.
+    uids = dict(enumerate(text(header, "SOPInstanceUID") for header in ct.dicom.headers))
+    return all(uids.get(nearest_slices([points], grid)[0], image) == image for image, points in rtstruct.anchors)
 
 
 def _is_coarser(spacing_mm: float | None, grid: Grid) -> bool:

@@ -18,7 +18,7 @@ from neckline.outcome.errors import RefusedError
 
 DAMAGED = "The structure file is cut short or damaged. Export or copy it again."
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
-_CONTOUR_DATA = 0x30060050
+_GEOMETRIC_TYPE, _POINT_COUNT, _CONTOUR_DATA = 0x30060042, 0x30060046, 0x30060050
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,7 @@ class RtStruct:
     rois: tuple[Roi, ...]
     series_uids: frozenset[str]  # of the images on which it was drawn
     image_uids: frozenset[str]
+    anchors: tuple[tuple[str, np.ndarray], ...]  # a sample of contours: the image that each names, and its points
 
 
 def read_rtstruct(path: Path) -> RtStruct:
@@ -69,7 +70,17 @@ def parse_rtstruct(dataset: Dataset) -> RtStruct:
     rois = (_roi(item, drawn[n], observed[n], frame_uid) for n, item in zip(numbers, described, strict=True))
     series = list(_nested(frames, "RTReferencedStudySequence", "RTReferencedSeriesSequence"))
     images = (text(image, "ReferencedSOPInstanceUID") for image in _nested(series, "ContourImageSequence"))
-    return RtStruct(tuple(rois), frozenset(text(item, "SeriesInstanceUID") for item in series), frozenset(images))
+    series_uids = frozenset(text(item, "SeriesInstanceUID") for item in series)
+    return RtStruct(tuple(rois), series_uids, frozenset(images), tuple(_anchors(dataset.ROIContourSequence)))
+
+
+def _anchors(drawn: Sequence[Dataset]) -> Iterator[tuple[str, np.ndarray]]:
+    for item in drawn:
+        contours = list(item.get("ContourSequence") or [])
+        for contour in contours[:1] + contours[-1:]:
+            for image in contour.get("ContourImageSequence") or []:
+                if _raw(contour, _GEOMETRIC_TYPE).decode() in _CLOSED and (points := _points(contour)).size:
+                    yield text(image, "ReferencedSOPInstanceUID"), points
 
 
 def _by_roi(items: Sequence[Dataset] | None) -> dict[int, list[Dataset]]:
@@ -88,7 +99,7 @@ def _roi(described: Dataset, drawn: list[Dataset], observed: list[Dataset], fram
     outlines, marks = {}, []
     for contour in _nested(drawn, "ContourSequence"):
         points = _points(contour)
-        if _raw(contour, 0x30060042).decode() in _CLOSED and _has_three_points(points):
+        if _raw(contour, _GEOMETRIC_TYPE).decode() in _CLOSED and _has_three_points(points):
             outlines[points.tobytes()] = points  # a contour stored twice would cancel itself
         elif points.size:
             marks.append(points)
@@ -108,7 +119,7 @@ def _raw(contour: Dataset, tag: int) -> bytes:
 
 
 def _points(contour: Dataset) -> np.ndarray:
-    stored, stated = _raw(contour, _CONTOUR_DATA), _raw(contour, 0x30060046)
+    stored, stated = _raw(contour, _CONTOUR_DATA), _raw(contour, _POINT_COUNT)
     points = np.array(stored.split(b"\\") if stored else [], dtype=float).reshape(-1, 3)
     # Some writers do not count a repeated first point, or count one that they leave out.
     if (stated and int(stated) > len(points) + 1) or not (np.abs(points) < MAX_COORDINATE_MM).all():

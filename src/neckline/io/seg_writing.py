@@ -53,7 +53,9 @@ def _sources(ct: DicomSeries, identity: Dataset, thickness_mm: float) -> list[Da
     sources = [deepcopy(header) for header in (ct.headers[:1] if ct.frame_numbers[0] else ct.headers)]
     for source in sources:
         source.update(identity)
-        source.PatientSex = None  # it refuses values outside the standard; the true one is put back afterwards
+        # It refuses some values of these two that occur in practice. The true ones are put back afterwards.
+        source.PatientSex = None
+        source.pop("SpecificCharacterSet", None)
         if not ct.frame_numbers[0] and not source.get("SliceThickness"):
             source.SliceThickness = decimal_strings(np.array(thickness_mm))
     return sources

@@ -111,19 +111,25 @@ def write_structures(
 
 
 def _read(path: Path, ct: Ct, ignore_frame: bool) -> Placed:
-    masks = path if is_volume(path) else _mask_folder(path)
-    if masks is None:
-        from neckline.io.dicom_structures import read_dicom_structures, structure_files
+    if masks := path if is_volume(path) else _mask_folder(path):
+        return masks_on(ct.scan.grid, read_masks(masks))
+    has_masks = path.is_dir() and bool(mask_files(path))
+    if from_dicom := _read_dicom(path, ct, ignore_frame):
+        message = "The folder holds both DICOM structures and NIfTI or NRRD files. Only the DICOM structures were read."
+        return from_dicom[0], from_dicom[1] + [Finding(Severity.NOTE, "masks-ignored", message)] * has_masks
+    if not has_masks:
+        raise RefusedError("No structures were found. Give an RTSTRUCT, a SEG, a label map or a folder of masks.")
+    return masks_on(ct.scan.grid, read_masks(path))
 
-        with files_in(path) as files:
-            found = structure_files([file for file in files if not is_volume(Path(file.path.name))])
-            if len(found) > 1:
-                raise RefusedError(f"The input holds {len(found)} RTSTRUCT or SEG files. Give the one to use.")
-            if found:
-                return read_dicom_structures(found[0], ct, ignore_frame)
-        if not (path.is_dir() and mask_files(path)):
-            raise RefusedError("No structures were found. Give an RTSTRUCT, a SEG, a label map or a folder of masks.")
-    return masks_on(ct.scan.grid, read_masks(masks or path))
+
+def _read_dicom(path: Path, ct: Ct, ignore_frame: bool) -> Placed | None:
+    from neckline.io.dicom_structures import read_dicom_structures, structure_files
+
+    with files_in(path) as files:
+        found = structure_files(files)
+        if len(found) > 1:
+            raise RefusedError(f"The input holds {len(found)} RTSTRUCT or SEG files. Give the one to use.")
+        return read_dicom_structures(found[0], ct, ignore_frame) if found else None
 
 
 def _mask_folder(case: Path) -> Path | None:
