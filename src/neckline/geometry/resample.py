@@ -9,14 +9,16 @@ _ALIGNED_VOXELS = 0.02
 _CHUNK_VOXELS = 2**22
 
 
-def resampled(values: np.ndarray, source: Grid, target: Grid, outside: float, blur_mm: float = 0.0) -> np.ndarray:
+def resampled(
+    values: np.ndarray, source: Grid, target: Grid, outside: float, blur_mm: tuple[float, ...] = (0, 0, 0)
+) -> np.ndarray:
     """Linear interpolation as float32; `outside` more than half a voxel beyond the source.
 
-    `blur_mm` widens the interpolation's triangle to that half-width on finer axes, so that fine detail and noise
-    are averaged rather than aliased.
+    `blur_mm`, along z, y and x, widens the interpolation's triangle to that half-width where voxels are finer, so
+    that detail and noise are averaged rather than aliased.
     """
-    widths = np.maximum(blur_mm / source.spacing_mm, 1.0)
-    aligned = _aligned_axes(source, target)
+    widths = np.maximum(np.array(blur_mm)[np.argsort(Upright.of(source).axes)] / source.spacing_mm, 1.0)
+    aligned = aligned_axes(source, target)
     if aligned is None:
         return _oblique(values, source, target, outside, widths)
     order, indices = aligned
@@ -34,7 +36,7 @@ def axial_grid(bounds_mm: np.ndarray, spacing_mm: tuple[float, ...], multiple: t
     return Grid.axial(shape.tolist(), spacing_mm, bounds_mm.mean(axis=0) - ((shape - 1) / 2 * spacing)[::-1])
 
 
-def _aligned_axes(source: Grid, target: Grid) -> tuple[list[int], list[np.ndarray]] | None:
+def aligned_axes(source: Grid, target: Grid) -> tuple[list[int], list[np.ndarray]] | None:
     """If each source axis varies along one target axis alone: those pairs, and the source indices along each."""
     ours, theirs = Upright.of(source).axes, Upright.of(target).axes
     order = [ours[theirs.index(axis)] for axis in range(3)]
@@ -65,7 +67,10 @@ def _separable(values: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
     values = values[used]
     step = max(_CHUNK_VOXELS // values[0].size, 1)
     planes = np.concatenate(
-        [rows @ (values[at : at + step].astype(np.float32, order="C") @ columns.T) for at in range(0, len(values), step)]
+        [
+            rows @ (values[at : at + step].astype(np.float32, order="C") @ columns.T)
+            for at in range(0, len(values), step)
+        ]
     )
     return np.tensordot(slices, planes, axes=1)
 

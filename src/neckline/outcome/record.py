@@ -38,7 +38,7 @@ class RunRecord:
 
     def write(self, folder: Path) -> None:
         """Write the record last: it lists the files beside it, which marks them as ours to replace."""
-        libraries = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+        libraries = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if sys.modules.get(name)}
         content = {
             "format": RECORD_FORMAT,
             "versions": {"neckline": __version__, "python": platform.python_version(), **libraries},

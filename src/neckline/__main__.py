@@ -1,0 +1,5 @@
+"""`python -m neckline`."""
+
+from neckline.cli.app import main
+
+main()

@@ -1,0 +1,93 @@
+"""The patient without couch, mask or head rest, on a coarse axial grid."""
+
+import numpy as np
+from scipy import ndimage
+
+from neckline.geometry import Scan, Structure
+from neckline.geometry.boxes import bounding_box, grown
+from neckline.geometry.morphology import dilated_in_plane, eroded_in_plane, holes_in_plane, pieces
+from neckline.geometry.resample import axial_grid, resampled
+from neckline.geometry.scan import AIR_HU
+from neckline.geometry.upright import Upright
+
+from neckline.anatomy.catalogue import BODY
+
+PIXEL_MM = 2.0
+_SOLID_HU = -250  # below fat; a mask's thin shell averages out lower still
+_REGROWTH_MM = 14  # ears and nostrils are as thin as a shell, and reach this far from solid tissue
+_LIMB_CC = 150
+
+
+def rough_body(scan: Scan) -> Structure:
+    """Good to about 2 mm. Lungs, airways and sinuses are inside."""
+    bounds = scan.grid.bounds_mm()
+    grid = axial_grid(bounds, (_slice_mm(scan), PIXEL_MM, PIXEL_MM))
+    hu = resampled(scan.hu, scan.grid, grid, AIR_HU, blur_mm=(0, PIXEL_MM, PIXEL_MM))
+    box = grown(bounding_box(hu > _SOLID_HU), (0, 4, 4), grid.shape)
+    hu = hu[box]
+    solid = hu > _SOLID_HU
+    if solid.any():
+        solid &= ~_boards(solid)
+        solid = _patient(solid, hu, float(np.prod(grid.spacing_mm)) / 1000)
+    return Structure.from_mask(BODY, grid, solid, box)
+
+
+def _slice_mm(scan: Scan) -> float:
+    own = Upright.of(scan.grid).spacing_mm(scan.grid)[0]
+    return float(own * np.ceil(PIXEL_MM / own - 0.1))
+
+
+def _opened(mask: np.ndarray, steps: int) -> np.ndarray:
+    return dilated_in_plane(eroded_in_plane(mask, steps), steps)
+
+
+def _patient(solid: np.ndarray, hu: np.ndarray, voxel_cc: float) -> np.ndarray:
+    # Opening cuts shells, straps and wires. What survives is the patient, and some lumps of equipment.
+    labels, sizes = pieces(_opened(solid, 2))
+    tissue = np.bincount(labels[(hu > -150) & (hu < 90)], minlength=len(sizes))
+    fat = np.bincount(labels[(hu > -150) & (hu < -40)], minlength=len(sizes))
+    tissue[0] = 0
+    # An arm that enters the scan apart from the trunk is large, mostly soft and partly fat; plastic is not.
+    keep = (sizes * voxel_cc > _LIMB_CC) & (tissue > 0.6 * sizes) & (fat > 0.15 * sizes)
+    keep[tissue.argmax()] = tissue.any()
+    body = keep[labels]
+    fleshy = _opened(solid, 1)
+    for _ in range(round(_REGROWTH_MM / PIXEL_MM)):
+        body = dilated_in_plane(body) & fleshy
+    body = dilated_in_plane(body) & solid
+    return _with_cavities(body)
+
+
+def _with_cavities(body: np.ndarray) -> np.ndarray:
+    """The nose and mouth open forwards, so only coronal planes enclose them. Narrow openings count as shut."""
+    for axes in ((0, 1, 2), (1, 0, 2), (0, 1, 2)):
+        planes = body.transpose(axes)
+        planes |= dilated_in_plane(holes_in_plane(dilated_in_plane(planes, 2)), 2)
+    return body | holes_in_plane(body)
+
+
+def _boards(solid: np.ndarray) -> np.ndarray:
+    """Solid boards that the patient lies on. They are recognised where they lie free, as under the neck."""
+    labels, sizes = pieces(_opened(solid, 2), in_plane=True)
+    bands: dict[tuple[int, int], int] = {}
+    for label, (_, rows, columns) in enumerate(ndimage.find_objects(labels), start=1):
+        height, width = rows.stop - rows.start, columns.stop - columns.start
+        if width * PIXEL_MM >= 150 and width >= 5 * height and sizes[label] >= 0.9 * width * height:
+            bands[rows.start, rows.stop] = bands.get((rows.start, rows.stop), 0) + 1
+    boards = np.zeros_like(solid)
+    for (top, bottom), slices in bands.items():
+        if slices >= 3:
+            # Only where the same slab shows in that slice: filled from face to face, with air beyond one of them.
+            free_face = ~solid[:, max(top - 2, 0)] | ~solid[:, min(bottom + 1, solid.shape[1] - 1)]
+            filled = solid[:, top:bottom].all(axis=1)
+            present = (filled & free_face).sum(axis=1) * PIXEL_MM >= 140
+            boards[present, top:bottom] |= (filled & free_face)[present, None]
+    return boards
+
+
+def patient_only(scan: Scan, body: Structure) -> Scan:
+    """The scan cut to the patient, with air in place of everything around: what the networks learn from and see."""
+    box = scan.grid.box_around(body.bounds_mm() + np.array([[-3], [3]]) * PIXEL_MM)
+    patient, around = scan.cropped(box), grown(body.box, (0, 3, 3), body.grid.shape)
+    inside = resampled(dilated_in_plane(body.mask_in(around)), body.grid.cropped(around), patient.grid, 0) > 0.5
+    return Scan(np.where(inside, patient.hu, np.int16(AIR_HU)), patient.grid)

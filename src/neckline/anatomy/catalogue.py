@@ -1,0 +1,45 @@
+"""What is known about each structure, from `data/catalogue.toml`."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from neckline.outcome.settings import Strict, read_toml
+
+BODY = "Body"
+
+
+@dataclass(frozen=True)
+class Entry(Strict):
+    colour: tuple[int, int, int] = (255, 255, 255)
+    kind: str = "ORGAN"
+    tissue: Literal["bone", "gland", "nerve", "any"] = "any"
+    volume_cc: tuple[float, float] | None = None
+    runs_on: bool = False
+    joins: str | None = None
+
+
+@dataclass(frozen=True)
+class Catalogue(Strict):
+    format: Literal[1]
+    structures: dict[str, Entry]
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    return read_toml(Path(__file__).parent / "data" / "catalogue.toml", Catalogue).structures
+
+
+def entry(name: str) -> Entry:
+    """A clinic's model may draw structures that the catalogue lacks; those get neutral defaults."""
+    return catalogue().get(name, Entry())
+
+
+def side(name: str) -> int:
+    """The sign of x on the structure's side: 1 for left, -1 for right, 0 for neither."""
+    return {"_L": 1, "_R": -1}.get(name[-2:], 0)
+
+
+def mirror_name(name: str) -> str:
+    return name[:-1] + ("R" if side(name) > 0 else "L") if side(name) else name

@@ -1,0 +1,42 @@
+"""The `neckline` command. Each command imports its workflow when it runs, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from neckline import __version__
+from neckline.cli import contour, convert, names, train
+from neckline.cli.console import say
+from neckline.outcome.errors import RefusedError
+
+# Plain tracebacks: Typer's own would print local variables, and with them patients' names.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (contour.demo, contour.contour, convert.convert, names.names):
+    app.command()(command)
+
+training = typer.Typer(no_args_is_help=True, help="Train a model on your own cases.")
+for command in (train.organs, train.pack):
+    training.command()(command)
+app.add_typer(training, name="train")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"neckline {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Head-and-neck radiotherapy contouring. Not a cleared medical device: a clinician reviews every contour."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="neckline")
+    except RefusedError as error:
+        say(f"Error: {error}", error=True)
+        sys.exit(2)

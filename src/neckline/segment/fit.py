@@ -1,0 +1,64 @@
+"""From a network's coarse probabilities to an outline that follows the full-resolution image."""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from neckline.anatomy.catalogue import entry
+from neckline.geometry import Grid, Scan, Structure
+from neckline.geometry.boxes import bounding_box, grown
+from neckline.geometry.morphology import holes_in_plane, pieces
+from neckline.geometry.outlines import structure_from_field
+from neckline.geometry.resample import resampled
+from neckline.geometry.upright import Upright
+
+_SMOOTHING_MM = 1.4
+_CORTEX_HU = 200
+_AIR_HU = -400
+_EDGE_HU = 120
+_IMAGE_WEIGHT = 0.4  # below one half, so that the image moves an edge but never overrules a sure network
+_SPECK_CC = 0.1
+_HOLE_MM2 = 400
+
+
+def fitted(
+    name: str, probability: np.ndarray, grid: Grid, scan: Scan, seen_mm: tuple[float, ...], **details: Any
+) -> Structure:
+    """`seen_mm` is the resolution at which the network saw the scan. The finer the scan, the more the image adds."""
+    source = grown(bounding_box(probability > 0.05), (3, 4, 4), grid.shape)
+    box = scan.grid.box_around(grid.cropped(source).bounds_mm())
+    if any(part.stop <= part.start for part in box):
+        return Structure.from_mask(name, scan.grid, np.zeros((0, 0, 0), bool), (slice(0, 0),) * 3, **details)
+    part, upright = scan.cropped(box), Upright.of(scan.grid)
+    spacing = upright.spacing_mm(scan.grid)
+    detail = float(np.clip(1.6 * (1 - spacing[1:].max() / max(seen_mm[1:])), 0, 1))
+    smooth = ndimage.gaussian_filter(
+        probability[source], detail * _SMOOTHING_MM / grid.spacing_mm * (0.6, 1, 1), mode="nearest"
+    )
+    field = upright.view(resampled(smooth, grid.cropped(source), part.grid, 0)) - 0.5
+    hu = ndimage.gaussian_filter(upright.view(part.hu), (0, *(0.6 / spacing[1:])), output=np.float32)
+    field += detail * _IMAGE_WEIGHT * _image_vote(entry(name).tissue, hu)
+    _tidy(field, spacing)
+    return structure_from_field(name, scan.grid, upright.stored(field), box, **details)
+
+
+def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray | float:
+    """From -1, surely not this tissue, to 1."""
+    bone = np.clip((hu - _CORTEX_HU) / _EDGE_HU, -1, 1)
+    match tissue:
+        case "bone":
+            return bone
+        case "nerve":
+            return -np.maximum(bone, 0)
+        case "gland":
+            return -np.maximum(bone, 0) - np.clip((_AIR_HU - hu) / _EDGE_HU + 1, 0, 1)
+    return 0.0
+
+
+def _tidy(field: np.ndarray, spacing_mm: np.ndarray) -> None:
+    """Fill marrow, vessels and metal streaks that the image punched out, and drop the specks that it added."""
+    labels, sizes = pieces(holes_in_plane(field > 0), in_plane=True)
+    field[(labels > 0) & (sizes * np.prod(spacing_mm[1:]) < _HOLE_MM2)[labels]] = 0.1
+    labels, sizes = pieces(field > 0, diagonal=True)
+    field[(labels > 0) & (sizes < min(_SPECK_CC * 1000 / np.prod(spacing_mm), 0.01 * sizes.max()))[labels]] = -0.1

@@ -1,0 +1,83 @@
+"""Finding the neck in a scan, and refusing a scan that has none."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neckline.anatomy.catalogue import entry
+from neckline.geometry import Structure
+from neckline.geometry.morphology import pieces
+from neckline.models.bundle import Description, Output
+from neckline.outcome.errors import RefusedError
+from neckline.segment.landmarks import landmark_mm
+from neckline.segment.predict import Prediction
+
+_CANDIDATES = 3  # per structure
+_LEAST_SHARE = 0.15  # of the usual volume, for a piece to count as evidence
+_MARGIN_MM = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Location:
+    shift_mm: np.ndarray  # from the model's usual layout to this patient
+    bounds_mm: np.ndarray  # the block in which the model may draw
+
+    def misplacement(self, output: Output, structure: Structure) -> float:
+        """Up to 1 is the usual range."""
+        return float(
+            np.abs((landmark_mm(structure) - self.shift_mm - output.landmark_mm) / _tolerance_mm(output)).max()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    output: Output
+    piece: Structure
+    shift_mm: np.ndarray
+
+
+def locate(prediction: Prediction, description: Description) -> Location:
+    """A network can mistake any blob for an organ, but not several blobs for several organs in their usual layout."""
+    candidates = [
+        _Candidate(output, piece, landmark_mm(piece) - output.landmark_mm)
+        for output, probability in zip(description.outputs, prediction.probabilities, strict=True)
+        for piece in _large_pieces(output, probability, prediction)
+    ]
+    groups = [_agreeing(candidates, _centre(_agreeing(candidates, seed.shift_mm))) for seed in candidates]
+    best = max(groups, key=lambda group: sum(min(_share(c.output, c.piece), 1) + 1 for c in group), default=[])
+    # The cord and the oesophagus also run through the chest, so they alone do not show a neck.
+    local = [candidate for candidate in best if not entry(candidate.output.name).runs_on]
+    could_be_local = sum(not entry(name).runs_on for name in description.names)
+    if len(best) < min(3, len(description.outputs)) or len(local) < min(2, could_be_local):
+        raise RefusedError(
+            "This does not look like a head-and-neck CT: the model found no group of its organs in their usual "
+            "layout. Give a scan that covers the jaw and upper neck, and check that its orientation is stored right."
+        )
+    shift = _centre(best)
+    corners = np.concatenate([description.reach_mm + shift, *(candidate.piece.bounds_mm() for candidate in local)])
+    return Location(shift, np.stack([corners.min(axis=0) - _MARGIN_MM, corners.max(axis=0) + _MARGIN_MM]))
+
+
+def _tolerance_mm(output: Output) -> np.ndarray:
+    return 15 + 3 * np.array(output.spread_mm)
+
+
+def _share(output: Output, piece: Structure) -> float:
+    return piece.volume_cc / max(output.volume_cc, 1e-3)
+
+
+def _large_pieces(output: Output, probability: np.ndarray, prediction: Prediction) -> list[Structure]:
+    labels, sizes = pieces(probability > 0.5)
+    largest = [label for label in np.argsort(-sizes)[:_CANDIDATES] if sizes[label]]
+    found = [Structure.from_mask(output.name, prediction.grid, labels == label) for label in largest]
+    return [piece for piece in found if _share(output, piece) >= _LEAST_SHARE]
+
+
+def _agreeing(candidates: list[_Candidate], shift_mm: np.ndarray) -> list[_Candidate]:
+    """The largest candidate of each structure that lies where this shift would put it."""
+    near = [c for c in candidates if (np.abs(c.shift_mm - shift_mm) <= _tolerance_mm(c.output)).all()]
+    return list({candidate.output.name: candidate for candidate in reversed(near)}.values())
+
+
+def _centre(group: list[_Candidate]) -> np.ndarray:
+    return np.median([candidate.shift_mm for candidate in group], axis=0)

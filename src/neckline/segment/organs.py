@@ -1,0 +1,78 @@
+"""One model's organs in one scan."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from scipy import ndimage
+
+from neckline.anatomy.catalogue import entry
+from neckline.geometry import Origin, Scan, Structure
+from neckline.geometry.boxes import bounding_box, grown
+from neckline.geometry.morphology import pieces
+from neckline.models.bundle import Bundle, Output
+from neckline.segment.fit import fitted
+from neckline.segment.locate import Location, locate
+from neckline.segment.predict import predict
+
+_LEAST_SHARE = 0.02  # of the usual volume; less is noise
+_PIECE_SHARE = 0.08  # of the largest piece
+_MISPLACED = 1.5  # times the usual range
+
+
+class Status(StrEnum):
+    CONTOURED = "contoured"
+    OUTSIDE_SCAN = "outside the scan"
+    NOT_FOUND = "not found"
+    WITHHELD = "withheld"
+
+
+@dataclass(frozen=True, eq=False)
+class Organ:
+    name: str
+    status: Status
+    structure: Structure | None = None  # only if contoured
+    agreement: float = 1.0  # Dice between the network's view of the scan and of its mirror image
+    at_model_limit: bool = False  # it reaches the end of the region in which the model may draw
+
+
+def find_organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> list[Organ]:
+    """`patient` is the scan without its surroundings. The structures lie on the grid of `scan`."""
+    description, extent = bundle.description, patient.grid.bounds_mm()
+    location = locate(predict(patient, extent, bundle, stage=0), description)
+    region = np.clip(location.bounds_mm, *extent)
+    prediction = predict(patient, region, bundle, stage=-1)
+    organs = []
+    for name in names:
+        index = description.names.index(name)
+        output, probability = description.outputs[index], prediction.probabilities[index]
+        probability[~_plausible(name, probability > 0.5)] = 0
+        structure = fitted(name, probability, prediction.grid, scan, description.blur_mm, origin=Origin(output.origin))
+        status = _status(structure, output, location, extent)
+        if status is not Status.CONTOURED:
+            organs.append(Organ(name, status))
+            continue
+        lowest_mm = structure.bounds_mm()[0, 2]
+        at_limit = lowest_mm < region[0, 2] + 5 and lowest_mm > extent[0, 2] + scan.grid.spacing_mm.max()
+        organs.append(Organ(name, status, structure, float(prediction.agreement[index]), bool(at_limit)))
+    return organs
+
+
+def _plausible(name: str, mask: np.ndarray) -> np.ndarray:
+    """The largest piece with its fringe. Surgery and the scan's edge part bones and long organs: those keep more."""
+    if not mask.any():
+        return mask
+    box = grown(bounding_box(mask), (3, 3, 3), mask.shape)
+    labels, sizes = pieces(mask[box], diagonal=True)
+    may_be_parted = entry(name).runs_on or entry(name).tissue == "bone"
+    kept = (sizes >= sizes.max() * (_PIECE_SHARE if may_be_parted else 1))[labels]
+    mask[box] = ndimage.maximum_filter(kept, size=7) & (kept | (labels == 0))
+    return mask
+
+
+def _status(structure: Structure, output: Output, location: Location, extent_mm: np.ndarray) -> Status:
+    if structure.volume_cc <= _LEAST_SHARE * output.volume_cc:
+        expected_mm = location.shift_mm + output.landmark_mm
+        inside = (expected_mm > extent_mm[0] + output.spread_mm) & (expected_mm < extent_mm[1] - output.spread_mm)
+        return Status.NOT_FOUND if inside.all() else Status.OUTSIDE_SCAN
+    return Status.WITHHELD if location.misplacement(output, structure) > _MISPLACED else Status.CONTOURED
