@@ -3,14 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
+from neckline.anatomy.catalogue import BODY
 from neckline.geometry import Scan, Structure
 from neckline.geometry.boxes import bounding_box, grown
 from neckline.geometry.morphology import dilated_in_plane, eroded_in_plane, holes_in_plane, pieces
 from neckline.geometry.resample import axial_grid, resampled
 from neckline.geometry.scan import AIR_HU
 from neckline.geometry.upright import Upright
-
-from neckline.anatomy.catalogue import BODY
 
 PIXEL_MM = 2.0
 _SOLID_HU = -250  # below fat; a mask's thin shell averages out lower still

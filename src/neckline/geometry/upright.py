@@ -31,3 +31,9 @@ class Upright:
 
     def spacing_mm(self, grid: Grid) -> np.ndarray:
         return grid.spacing_mm[list(self.axes)]
+
+    def heights_mm(self, grid: Grid) -> np.ndarray:
+        """z at the middle of each slice of the view."""
+        indices = np.tile((np.array(grid.shape) - 1) / 2, (grid.shape[self.axes[0]], 1))
+        indices[:, self.axes[0]] = np.arange(len(indices))
+        return np.sort(grid.to_patient(indices)[:, 2])

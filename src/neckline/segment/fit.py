@@ -1,13 +1,11 @@
 """From a network's coarse probabilities to an outline that follows the full-resolution image."""
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 
 from neckline.anatomy.catalogue import entry
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import bounding_box, grown
+from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_shape, grown
 from neckline.geometry.morphology import holes_in_plane, pieces
 from neckline.geometry.outlines import structure_from_field
 from neckline.geometry.resample import resampled
@@ -23,13 +21,21 @@ _HOLE_MM2 = 400
 
 
 def fitted(
-    name: str, probability: np.ndarray, grid: Grid, scan: Scan, seen_mm: tuple[float, ...], **details: Any
+    name: str,
+    probability: np.ndarray,
+    grid: Grid,
+    scan: Scan,
+    seen_mm: tuple[float, ...],
+    heights_mm: tuple[float, float] = (-np.inf, np.inf),
 ) -> Structure:
-    """`seen_mm` is the resolution at which the network saw the scan. The finer the scan, the more the image adds."""
+    """`seen_mm` is the resolution at which the network saw the scan: the finer the scan, the more the image adds.
+
+    Only the slices between `heights_mm` are drawn.
+    """
     source = grown(bounding_box(probability > 0.05), (3, 4, 4), grid.shape)
     box = scan.grid.box_around(grid.cropped(source).bounds_mm())
-    if any(part.stop <= part.start for part in box):
-        return Structure.from_mask(name, scan.grid, np.zeros((0, 0, 0), bool), (slice(0, 0),) * 3, **details)
+    if not all(box_shape(box)):
+        return Structure(name, scan.grid, EMPTY_BOX, np.zeros((0, 0, 0), dtype=bool))
     part, upright = scan.cropped(box), Upright.of(scan.grid)
     spacing = upright.spacing_mm(scan.grid)
     detail = float(np.clip(1.6 * (1 - spacing[1:].max() / max(seen_mm[1:])), 0, 1))
@@ -39,8 +45,10 @@ def fitted(
     field = upright.view(resampled(smooth, grid.cropped(source), part.grid, 0)) - 0.5
     hu = ndimage.gaussian_filter(upright.view(part.hu), (0, *(0.6 / spacing[1:])), output=np.float32)
     field += detail * _IMAGE_WEIGHT * _image_vote(entry(name).tissue, hu)
+    z_mm = upright.heights_mm(part.grid)
+    field[(z_mm < heights_mm[0]) | (z_mm >= heights_mm[1])] = -1
     _tidy(field, spacing)
-    return structure_from_field(name, scan.grid, upright.stored(field), box, **details)
+    return structure_from_field(name, scan.grid, upright.stored(field), box)
 
 
 def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray | float:

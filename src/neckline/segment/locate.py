@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neckline.anatomy.catalogue import entry
+from neckline.anatomy.catalogue import entry, mirror_name, side
 from neckline.geometry import Structure
 from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Description, Output
@@ -21,6 +21,10 @@ _MARGIN_MM = 15
 class Location:
     shift_mm: np.ndarray  # from the model's usual layout to this patient
     bounds_mm: np.ndarray  # the block in which the model may draw
+    midline_mm: float | None  # x; unknown if the model draws one side only
+
+    def is_on_wrong_side(self, structure: Structure) -> bool:
+        return self.midline_mm is not None and side(structure.name) * (structure.centre_mm[0] - self.midline_mm) < 0
 
     def misplacement(self, output: Output, structure: Structure) -> float:
         """Up to 1 is the usual range."""
@@ -55,7 +59,11 @@ def locate(prediction: Prediction, description: Description) -> Location:
         )
     shift = _centre(best)
     corners = np.concatenate([description.reach_mm + shift, *(candidate.piece.bounds_mm() for candidate in local)])
-    return Location(shift, np.stack([corners.min(axis=0) - _MARGIN_MM, corners.max(axis=0) + _MARGIN_MM]))
+    bounds = np.stack([corners.min(axis=0) - _MARGIN_MM, corners.max(axis=0) + _MARGIN_MM])
+    balanced = [
+        output.landmark_mm[0] for output in description.outputs if mirror_name(output.name) in description.names
+    ]
+    return Location(shift, bounds, float(shift[0] + np.mean(balanced)) if balanced else None)
 
 
 def _tolerance_mm(output: Output) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One model's organs in one scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -12,6 +12,7 @@ from neckline.geometry.boxes import bounding_box, grown
 from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Bundle, Output
 from neckline.segment.fit import fitted
+from neckline.segment.junctions import meet_on_planes
 from neckline.segment.locate import Location, locate
 from neckline.segment.predict import predict
 
@@ -42,19 +43,21 @@ def find_organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> 
     location = locate(predict(patient, extent, bundle, stage=0), description)
     region = np.clip(location.bounds_mm, *extent)
     prediction = predict(patient, region, bundle, stage=-1)
-    organs = []
-    for name in names:
-        index = description.names.index(name)
-        output, probability = description.outputs[index], prediction.probabilities[index]
+    probabilities = dict(zip(description.names, prediction.probabilities, strict=True))
+    for name, probability in probabilities.items():
         probability[~_plausible(name, probability > 0.5)] = 0
-        structure = fitted(name, probability, prediction.grid, scan, description.blur_mm, origin=Origin(output.origin))
-        status = _status(structure, output, location, extent)
-        if status is not Status.CONTOURED:
+    heights = meet_on_planes(probabilities, prediction.grid)
+    organs = []
+    for output, agreement in zip(description.outputs, prediction.agreement, strict=True):
+        if (name := output.name) not in names:
+            continue
+        structure = fitted(name, probabilities[name], prediction.grid, scan, description.blur_mm, heights[name])
+        if (status := _status(structure, output, location, extent)) is not Status.CONTOURED:
             organs.append(Organ(name, status))
             continue
-        lowest_mm = structure.bounds_mm()[0, 2]
-        at_limit = lowest_mm < region[0, 2] + 5 and lowest_mm > extent[0, 2] + scan.grid.spacing_mm.max()
-        organs.append(Organ(name, status, structure, float(prediction.agreement[index]), bool(at_limit)))
+        at_limit = extent[0, 2] + 5 < structure.bounds_mm()[0, 2] < region[0, 2] + 5
+        structure = replace(structure, origin=Origin(output.origin))
+        organs.append(Organ(name, status, structure, float(agreement), bool(at_limit)))
     return organs
 
 
@@ -75,4 +78,5 @@ def _status(structure: Structure, output: Output, location: Location, extent_mm:
         expected_mm = location.shift_mm + output.landmark_mm
         inside = (expected_mm > extent_mm[0] + output.spread_mm) & (expected_mm < extent_mm[1] - output.spread_mm)
         return Status.NOT_FOUND if inside.all() else Status.OUTSIDE_SCAN
-    return Status.WITHHELD if location.misplacement(output, structure) > _MISPLACED else Status.CONTOURED
+    misplaced = location.is_on_wrong_side(structure) or location.misplacement(output, structure) > _MISPLACED
+    return Status.WITHHELD if misplaced else Status.CONTOURED

@@ -1,0 +1,96 @@
+"""Axial, coronal and sagittal pictures of a scan with outlines, ready to be set as SVG."""
+
+import base64
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from contourpy import contour_generator
+from PIL import Image
+
+from neckline.geometry import Grid, Scan, Structure
+from neckline.geometry.boxes import grown
+from neckline.geometry.resample import axial_grid, resampled
+from neckline.geometry.scan import AIR_HU
+
+SOFT_TISSUE_HU = (-180, 260)
+BONE_HU = (-400, 1300)
+_PIXELS = 320
+
+
+@dataclass(frozen=True)
+class Plane:
+    name: str
+    across: int  # the patient axis (x, y, z) that is fixed
+    rightwards: int
+    downwards: int
+    sides: str  # the letters at the left and right of the picture
+
+
+PLANES = (Plane("axial", 2, 0, 1, "RL"), Plane("coronal", 1, 0, 2, "RL"), Plane("sagittal", 0, 1, 2, "AP"))
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A square of 1000 units a side."""
+
+    plane: Plane
+    position_mm: float
+    jpeg_base64: str
+    outlines: list[tuple[str, str]]  # CSS colour and SVG path
+
+
+def css_colour(structure: Structure) -> str:
+    return "#" + bytes(structure.colour or (255, 255, 255)).hex()
+
+
+def three_planes(
+    scan: Scan,
+    structures: Iterable[Structure],
+    through_mm: np.ndarray,
+    bounds_mm: np.ndarray,
+    window_hu: tuple[int, int] = SOFT_TISSUE_HU,
+) -> list[Picture]:
+    """Planes through one point, each showing a square around `bounds_mm`, as radiologists view them."""
+    pictures = []
+    for plane in PLANES:
+        side_mm = float(np.ptp(bounds_mm, axis=0)[[plane.rightwards, plane.downwards]].max())
+        corners = bounds_mm.mean(axis=0) + np.array([[-0.5], [0.5]]) * side_mm
+        corners[:, plane.across] = through_mm[plane.across]
+        grid = axial_grid(corners, (side_mm / (_PIXELS - 1),) * 3)
+        grey = np.interp(_flat(resampled(scan.hu, scan.grid, grid, AIR_HU), plane), window_hu, (0, 255))
+        outlines = [(css_colour(each), _path(_lines(each, grid, plane))) for each in structures]
+        pictures.append(Picture(plane, float(through_mm[plane.across]), _jpeg(grey), [o for o in outlines if o[1]]))
+    return pictures
+
+
+def _flat(values: np.ndarray, plane: Plane) -> np.ndarray:
+    flat = values.squeeze(2 - plane.across)
+    return flat[::-1] if plane.downwards == 2 else flat
+
+
+def _jpeg(grey: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(grey.astype(np.uint8)).save(buffer, "JPEG", quality=80)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _lines(structure: Structure, grid: Grid, plane: Plane) -> list[np.ndarray]:
+    """In pixels, rightwards and downwards."""
+    bounds, position = structure.bounds_mm(), grid.slice_origins_mm[0, plane.across]
+    if not bounds[0, plane.across] - 0.01 <= position <= bounds[1, plane.across] + 0.01:
+        return []
+    if plane.name == "axial" and structure.outlines and abs(structure.grid.normal[2]) > 1 - 1e-9:
+        # The very outlines that are exported.
+        return [grid.to_index(ring)[:, :0:-1] for ring in structure.outlines if abs(ring[0, 2] - position) < 0.01]
+    box = grown(structure.box, (1, 1, 1), structure.grid.shape)
+    inside = _flat(resampled(structure.mask_in(box), structure.grid.cropped(box), grid, 0), plane)
+    # Closed outside the picture, where the line does not show.
+    padded = np.pad(np.pad(inside, 3, mode="edge"), 1)
+    return [np.asarray(line) - 4 for line in contour_generator(z=padded, line_type="Separate").lines(0.5)]
+
+
+def _path(lines: list[np.ndarray]) -> str:
+    units = (np.rint((line + 0.5) * 1000 / _PIXELS).astype(int).ravel().tolist() for line in lines)
+    return "".join(f"M{' '.join(map(str, numbers))}Z" for numbers in units)
