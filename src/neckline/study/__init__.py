@@ -1,0 +1,1 @@
+"""Audit, ratings and statistics of many patients."""

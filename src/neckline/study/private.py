@@ -1,0 +1,55 @@
+"""The part of a study folder that is not passed around: who the patients are, their contours, and ratings."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from neckline.outcome.errors import RefusedError
+
+PRIVATE = "private"
+FORMAT = 1
+
+
+def private_folder(out: Path) -> Path:
+    """Created for its owner alone. It is no part of the recorded result, so `--overwrite` leaves it in place."""
+    out.mkdir(parents=True, exist_ok=True)
+    (out / PRIVATE).mkdir(mode=0o700, exist_ok=True)
+    return out / PRIVATE
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a file for its owner alone, which takes the place of `path` if the block ends well."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    beside = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+    try:
+        beside.touch(mode=0o600)
+        yield beside
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as beside, beside.open("w", encoding="utf-8") as stream:
+        json.dump({"format": FORMAT, **content}, stream)
+
+
+def read_json(path: Path) -> dict[str, Any] | None:
+    """None if there is no such file."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        version = content.pop("format")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise RefusedError(
+            f"{path.name} in the study's {PRIVATE} folder is damaged or another user's. Restore it from a backup, "
+            "or run the study into a new folder."
+        ) from error
+    if version != FORMAT:
+        raise RefusedError(f"{path.name} in the study's {PRIVATE} folder is from a newer neckline. Upgrade.")
+    return content
