@@ -13,7 +13,8 @@ from neckline.geometry.upright import Upright
 
 PIXEL_MM = 2.0
 _SOLID_HU = -250  # below fat; a mask's thin shell averages out lower still
-_REGROWTH_MM = 14  # ears and nostrils are as thin as a shell, and reach this far from solid tissue
+_FLESH_HU = -130
+_REGROWTH_MM = 20  # ears and nostrils are as thin as a shell, and reach this far from solid tissue
 _LIMB_CC = 150
 
 
@@ -52,17 +53,18 @@ def _patient(solid: np.ndarray, hu: np.ndarray, voxel_cc: float) -> np.ndarray:
     body = keep[labels]
     fleshy = _opened(solid, 1)
     for _ in range(round(_REGROWTH_MM / PIXEL_MM)):
-        body = dilated_in_plane(body) & fleshy
-    body = dilated_in_plane(body) & solid
+        body |= dilated_in_plane(body) & fleshy
+    body |= dilated_in_plane(body) & solid & (hu > _FLESH_HU)
     return _with_cavities(body)
 
 
 def _with_cavities(body: np.ndarray) -> np.ndarray:
     """The nose and mouth open forwards, so only coronal planes enclose them. Narrow openings count as shut."""
-    for axes in ((0, 1, 2), (1, 0, 2), (0, 1, 2)):
+    for axes, steps in (((0, 1, 2), 1), ((1, 0, 2), 1), ((0, 1, 2), 2)):
         planes = body.transpose(axes)
-        planes |= dilated_in_plane(holes_in_plane(dilated_in_plane(planes, 2)), 2)
-    return body | holes_in_plane(body)
+        sealed = dilated_in_plane(planes, steps)
+        planes |= eroded_in_plane(sealed | holes_in_plane(sealed), steps)
+    return body
 
 
 def _boards(solid: np.ndarray) -> np.ndarray:

@@ -16,8 +16,8 @@ for command in (contour.demo, contour.contour, convert.convert, names.names):
     app.command()(command)
 
 training = typer.Typer(no_args_is_help=True, help="Train a model on your own cases.")
-for command in (train.organs, train.pack):
-    training.command()(command)
+training.command()(train.organs)
+training.command()(train.pack)
 app.add_typer(training, name="train")
 
 

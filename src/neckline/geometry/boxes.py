@@ -13,7 +13,7 @@ def bounding_box(mask: np.ndarray) -> Box:
     filled = np.flatnonzero(mask.any(axis=(1, 2)))
     if not filled.size:
         return EMPTY_BOX
-    shadow = mask[filled[0] : filled[-1] + 1].any(axis=0)
+    shadow = np.logical_or.reduce(mask[filled[0] : filled[-1] + 1], dtype=bool)
     spans = filled, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))
     return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)
 

@@ -12,9 +12,9 @@ from neckline.geometry.resample import resampled
 from neckline.geometry.upright import Upright
 
 _SMOOTHING_MM = 1.4
-_CORTEX_HU = 200
+_CORTEX_HU = 140  # where clinicians put the edge of the mandible in the built-in model's training cases
 _AIR_HU = -400
-_EDGE_HU = 120
+_EDGE_HU = 100
 _IMAGE_WEIGHT = 0.4  # below one half, so that the image moves an edge but never overrules a sure network
 _SPECK_CC = 0.1
 _HOLE_MM2 = 400

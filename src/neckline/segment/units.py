@@ -12,7 +12,7 @@ def check_hounsfield(scan: Scan) -> None:
     """Windowed, unscaled and normalised images would give poor contours without any error."""
     step = max(round((scan.hu.size / _SAMPLE_VOXELS) ** (1 / 3)), 1)
     hu = scan.hu[::step, ::step, ::step]
-    matter = max(np.count_nonzero(hu > -500), 1)
+    matter = int(np.count_nonzero(hu > -500)) + 1
     lacking = [
         name
         for name, low, high, least in (
@@ -24,6 +24,6 @@ def check_hounsfield(scan: Scan) -> None:
     ]
     if lacking:
         raise RefusedError(
-            f"This is not a CT of a patient in Hounsfield units: its values run from {hu.min()} to {hu.max()}, with too "
-            f"little {' or '.join(lacking)}. Export the planning CT again, without windowing or normalising it."
+            f"This is not a CT of a patient in Hounsfield units: its values run from {hu.min()} to {hu.max()}, with "
+            f"too little {' or '.join(lacking)}. Export the planning CT again, without windowing or normalising it."
         )

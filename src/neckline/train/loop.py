@@ -5,6 +5,7 @@ import pickle
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,7 +48,7 @@ class StageTrainer:
         self._network.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         kernels = [weight for weight in self._network.parameters() if weight.ndim > 1]
         others = [weight for weight in self._network.parameters() if weight.ndim == 1]
-        groups = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=self._recipe.weight_decay)
         if checkpoint.exists():
             self._restore()

@@ -50,7 +50,7 @@ class Pack:
         digest = hashlib.sha256(json.dumps(self.names).encode())
         for case in self.cases:
             for array in vars(case).values():
-                digest.update(np.ascontiguousarray(array))
+                digest.update(array.tobytes())
         return digest.hexdigest()
 
     def write(self, path: Path) -> None:

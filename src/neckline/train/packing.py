@@ -95,5 +95,5 @@ def _packed_case(case: ReducedCase, names: list[str]) -> PackedCase:
     for mask, name in zip(masks, names, strict=True):
         if name in case.structures:
             mask[case.structures[name].box] = case.structures[name].mask
-    known = known_slices(names, masks.any(axis=(2, 3)))
+    known = known_slices(names, masks.max(axis=(2, 3)))
     return PackedCase(case.codes, np.packbits(masks, axis=0, bitorder="little"), known, case.spacing_mm)

@@ -14,8 +14,8 @@ from neckline.train.pack import HU_OF_CODE, Pack
 from neckline.train.placement import Placement, Placer
 from neckline.train.recipe import StageRecipe
 
-_WARP_MM = 3.5  # standard deviation of a smooth displacement with knots about 50 mm apart
-_WARP_KNOTS = 5
+_WARP_SHARE = 0.15  # of the distance between knots: the largest standard deviation of a smooth displacement
+_WARP_KNOTS = 7
 _CUT_SHARE = 0.15
 
 
@@ -70,7 +70,7 @@ class Patches:
 
     def _knots_mm(self, place: Placement, random: np.random.Generator) -> np.ndarray:
         lattice = np.stack(np.meshgrid(*np.linspace(-self._half_mm, self._half_mm, _WARP_KNOTS).T, indexing="ij"), -1)
-        warp = random.normal(0, _WARP_MM * random.random(), lattice.shape)
+        warp = random.normal(0, _WARP_SHARE * random.random() * 2 * self._half_mm / (_WARP_KNOTS - 1), lattice.shape)
         return place.centre_mm + (lattice + warp) @ place.matrix.T
 
     def _block(self, place: Placement, box: tuple[slice, ...]) -> Tensor:

@@ -21,6 +21,7 @@ class StageRecipe(Strict):
     flat_levels: int = 0  # how many of the first halvings leave z alone
     learning_rate: float = 0.003
     weight_decay: float = 0.05
+    dropout: float = 0.0  # with weight decay, keeps a network from learning each contourer's habits by heart
     organ_share: float = 0.7  # of patches, centred on an organ; the rest lie anywhere in the scan
     decoy_share: float = 0.0  # of patches, turned and enlarged into something that is not a neck
 
@@ -29,6 +30,8 @@ class StageRecipe(Strict):
             raise ValueError("a stage needs two or more widths, and positive widths, patch, batch and steps")
         if min(self.spacing_mm) < 0.2 or self.learning_rate <= 0 or self.weight_decay < 0:
             raise ValueError("spacings start at 0.2 mm, the learning rate is positive, and weight decay not negative")
+        if not 0 <= self.dropout < 1:
+            raise ValueError("dropout runs from 0 to below 1")
         if min(self.organ_share, self.decoy_share) < 0 or self.organ_share + self.decoy_share > 1:
             raise ValueError("organ_share and decoy_share are shares that add up to at most 1")
         if any(size % step or size < 2 * step for size, step in zip(self.patch, self.multiple, strict=True)):
