@@ -1,0 +1,98 @@
+"""Minutes saved per patient: drawing the reference by hand, against starting from a source's contours."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from statistics import fmean
+
+import numpy as np
+
+from neckline.study.rating_contours import Candidate
+from neckline.study.rating_store import WHOLE_PATIENT, ContouringTime, ContourKey, Rating
+
+_Minutes = Mapping[str, float]  # by structure
+
+
+class Basis(StrEnum):
+    EDITING = "editing"  # imported times for checking and correcting
+    RATING = "rating only"  # no edit was made, so the saving is an upper limit
+
+
+@dataclass(frozen=True)
+class TimeSaved:
+    source: str
+    basis: Basis
+    patients: int
+    manual_minutes: float  # all are means per patient
+    assisted_minutes: float
+    saved_minutes: float
+    saved_minutes_low: float | None  # a 95% interval
+    saved_minutes_high: float | None
+
+
+def time_saved(
+    candidates: Sequence[Candidate], reference: str, times: Sequence[ContouringTime], ratings: Sequence[Rating]
+) -> list[TimeSaved]:
+    """On editing times where a source has any, else on the time that rating took."""
+    entered = _means((each.contour, each.minutes) for each in times)
+    rating = _means((each.contour, each.seconds / 60) for each in ratings if each.seconds is not None)
+    wanted: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+    for candidate in candidates:
+        if candidate.has_reference and candidate.key.source != reference:
+            wanted[candidate.key.source][candidate.key.patient].append(candidate)
+    found = []
+    for source, patients in wanted.items():
+        for basis, spent in ((Basis.EDITING, entered), (Basis.RATING, rating)):
+            pairs = [
+                _pair(entered[patient, reference], spent[patient, source], contours, basis)
+                for patient, contours in patients.items()
+            ]
+            if any(pairs):
+                found.append(_summary(source, basis, np.array([pair for pair in pairs if pair])))
+                break
+    return found
+
+
+def _means(timed: Iterable[tuple[ContourKey, float]]) -> Mapping[tuple[str, str], _Minutes]:
+    """By patient and source, over the people who were timed."""
+    values: dict[ContourKey, list[float]] = defaultdict(list)
+    for key, minutes in timed:
+        values[key].append(minutes)
+    means: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    for key, each in values.items():
+        means[key.patient, key.source][key.structure] = fmean(each)
+    return means
+
+
+def _pair(manual: _Minutes, spent: _Minutes, contours: Sequence[Candidate], basis: Basis) -> tuple[float, float] | None:
+    """One patient's manual and assisted minutes for the same structures."""
+    if not manual or not spent:
+        return None
+    # A contour that a source failed to give is drawn by hand. An upper limit may assume that this is instant.
+    failed = [each.key.structure for each in contours if each.failed]
+    redrawn = {name: manual.get(name, 0.0) for name in failed if name in manual or basis is Basis.RATING}
+    spent = {**redrawn, **spent}
+    structures = [each.key.structure for each in contours]
+    timed_whole = WHOLE_PATIENT in manual or WHOLE_PATIENT in spent
+    if not timed_whole:
+        structures = [name for name in structures if name in manual]
+    by_hand, assisted = _total(manual, structures), _total(spent, structures)
+    return None if by_hand is None or assisted is None else (by_hand, assisted)
+
+
+def _total(minutes: _Minutes, structures: Sequence[str]) -> float | None:
+    if WHOLE_PATIENT in minutes:
+        return minutes[WHOLE_PATIENT]
+    return sum(minutes[name] for name in structures) if structures and minutes.keys() >= set(structures) else None
+
+
+def _summary(source: str, basis: Basis, pairs: np.ndarray) -> TimeSaved:
+    from scipy import stats
+
+    saved = pairs[:, 0] - pairs[:, 1]
+    low = high = None
+    if np.ptp(saved) > 1e-9:
+        low, high = map(float, stats.t.interval(0.95, len(saved) - 1, saved.mean(), stats.sem(saved)))
+    manual, assisted = pairs.mean(axis=0).tolist()
+    return TimeSaved(source, basis, len(pairs), manual, assisted, float(saved.mean()), low, high)
