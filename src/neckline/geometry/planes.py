@@ -9,6 +9,7 @@ import numpy as np
 from neckline.geometry.filling import ON_SLICE, Outlines, centres_mm, nearest_slices, slice_numbers
 from neckline.geometry.grid import Grid
 
+THICKEST_SLICE_MM = 10.0  # planes farther apart than this are separate pieces, not thick slices
 _SAME_PLANE_MM = 0.05
 
 
@@ -58,3 +59,11 @@ def common_normal(outlines: Outlines) -> np.ndarray:
     """The direction in which the outlines, each about its own centre, spread least."""
     offsets = np.concatenate([outline - outline.mean(axis=0) for outline in outlines])
     return np.linalg.eigh(offsets.T @ offsets)[1][:, 0]
+
+
+def plane_axes(normal: np.ndarray) -> np.ndarray:
+    """Two unit vectors across a normal, whichever way it points: y and x for axial planes."""
+    across = np.eye(3)[int(abs(normal[0]) > 0.9)]
+    across = across - normal * (across @ normal)
+    down = np.cross(normal * np.sign(normal[np.abs(normal).argmax()]), across)
+    return np.stack([down, across]) / np.linalg.norm(across)

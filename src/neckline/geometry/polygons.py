@@ -21,14 +21,14 @@ def enclosed_volume_cc(outlines: Outlines, spacing_mm: float | None = None) -> f
         return 0.0
     planes = Planes.of(outlines, common_normal(outlines))
     axes = np.linalg.svd(planes.normal[None])[2][1:].T
-    area_mm2 = sum(_region([outline @ axes for outline in plane]).area for plane in planes.outlines)
+    area_mm2 = sum(enclosed_region([outline @ axes for outline in plane]).area for plane in planes.outlines)
     return area_mm2 * (spacing_mm or usual_spacing_mm([planes]) or np.nan) / 1000
 
 
 def has_holes(plane: Outlines, grid: Grid) -> bool:
     if len(plane) < 2:
         return False
-    return any(part.interiors for part in _polygons(_region([grid.in_plane(outline) for outline in plane])))
+    return any(part.interiors for part in _polygons(enclosed_region([grid.in_plane(outline) for outline in plane])))
 
 
 def redrawn(plane: Outlines, grid: Grid, *, keyhole: bool, most_points: int) -> list[np.ndarray]:
@@ -37,7 +37,7 @@ def redrawn(plane: Outlines, grid: Grid, *, keyhole: bool, most_points: int) -> 
     A region that needs more points is cut into pieces that meet midway between voxel centres.
     """
     origin = grid.to_patient([nearest_slices(plane, grid)[0], 0, 0])
-    region = _region([grid.in_plane(outline - origin) for outline in plane])
+    region = enclosed_region([grid.in_plane(outline - origin) for outline in plane])
     rings = []
     for piece in _pieces(region, most_points):
         outer, *holes = (np.array(ring.coords)[:-1] for ring in shapely.get_rings(shapely.orient_polygons(piece)))
@@ -46,8 +46,10 @@ def redrawn(plane: Outlines, grid: Grid, *, keyhole: bool, most_points: int) -> 
     return [np.round(origin + ring @ np.stack([grid.row_step_mm, grid.column_step_mm]), 6) for ring in rings]
 
 
-def _region(rings: Outlines) -> shapely.Geometry:
+def enclosed_region(rings: Outlines) -> shapely.Geometry:
     """What lies inside an odd number of the rings, whichever way they wind and even if they touch themselves."""
+    if len(rings) == 1 and (plain := shapely.polygons(rings[0])).is_valid:
+        return plain
     parts = [shapely.MultiPolygon(_polygons(shapely.make_valid(shapely.Polygon(ring)))) for ring in rings]
     while len(parts) > 1:
         paired = len(parts) // 2 * 2

@@ -97,6 +97,12 @@ def upright(grid: Grid) -> Grid:
     return turned(grid, turn.axes, turn.flipped)
 
 
+def slices_across_body(grid: Grid) -> Grid:
+    """The same voxels with axial slices, if they were stored in another order."""
+    axes = Upright.of(grid).axes
+    return turned(grid, axes) if axes[0] and is_nearly_regular(grid) else grid
+
+
 def upright_scan(scan: Scan) -> Scan:
     return Scan(Upright.of(scan.grid).view(scan.hu), upright(scan.grid))
 

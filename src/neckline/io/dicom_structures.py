@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from pydicom import Dataset
 
+from neckline.geometry import Grid
 from neckline.io.ct import Ct
 from neckline.io.dicom_files import SEG_CLASSES, STRUCTURE_CLASSES, read_identity, read_whole, sop_class, text
 from neckline.io.files import File
 from neckline.io.guards import refusing
-from neckline.io.placing import Placed, masks_on
-from neckline.io.roi_masks import rois_on
 from neckline.io.rtstruct import DAMAGED, parse_rtstruct
 from neckline.io.seg import read_segments
+from neckline.io.stored import Identity, Stored
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 
@@ -28,21 +28,22 @@ def structure_files(files: Sequence[File]) -> list[File]:
     return list(found.values())
 
 
-def read_dicom_structures(file: File, ct: Ct, ignore_frame: bool) -> Placed:
+def read_dicom_structures(file: File, ct_grid: Grid | None) -> Stored:
     with refusing(DAMAGED):
         dataset = read_whole(file)
         if sop_class(dataset) in SEG_CLASSES:
-            pairing = _pairing(dataset, {text(dataset, "FrameOfReferenceUID")}, ct, ignore_frame)
-            structures, findings = masks_on(ct.scan.grid, read_segments(file, dataset, ct.scan.grid))
-        else:
-            rtstruct = parse_rtstruct(dataset)
-            frames = {roi.frame_of_reference_uid for roi in rtstruct.rois if roi.outlines}
-            pairing = _pairing(dataset, frames, ct, ignore_frame)
-            structures, findings = rois_on(ct, rtstruct)
-    return structures, pairing + findings
+            return Stored(tuple(read_segments(file, dataset, ct_grid)), identity=identity_of(dataset))
+        rtstruct = parse_rtstruct(dataset)
+        frames = frozenset(roi.frame_of_reference_uid for roi in rtstruct.rois if roi.outlines)
+        return Stored(rtstruct=rtstruct, identity=Identity(frames, text(dataset, "PatientID")))
 
 
-def _pairing(dataset: Dataset, frame_uids: set[str], ct: Ct, ignore_frame: bool) -> list[Finding]:
+def identity_of(image: Dataset) -> Identity:
+    return Identity(frozenset([text(image, "FrameOfReferenceUID")]), text(image, "PatientID"))
+
+
+def pairing_with_ct(identity: Identity, ct: Ct, ignore_frame: bool) -> list[Finding]:
+    frame_uids = identity.frame_uids
     if ct.dicom is None or not ct.dicom.frame_of_reference_uid or "" in frame_uids:
         message = "The CT or the structures name no frame of reference, so nothing confirms that they belong together."
         return [Finding(Severity.NOTE, "frame-unknown", message)]
@@ -53,7 +54,7 @@ def _pairing(dataset: Dataset, frame_uids: set[str], ct: Ct, ignore_frame: bool)
                 f"{cause}. Give the CT on which they were drawn or, if only the UID was changed, add --ignore-frame."
             )
         return [Finding(Severity.CHECK, "other-frame", f"{cause}, and are placed by their coordinates as asked.")]
-    if text(dataset, "PatientID") != text(ct.dicom.headers[0], "PatientID"):
+    if identity.patient_id != text(ct.dicom.headers[0], "PatientID"):
         message = "The structures carry another patient ID than the CT, although they share its frame of reference."
         return [Finding(Severity.CHECK, "other-patient", message)]
     return []

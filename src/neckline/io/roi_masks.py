@@ -6,7 +6,7 @@ import numpy as np
 
 from neckline.geometry import Grid, Structure
 from neckline.geometry.filling import are_parallel, nearest_slices, reaches_beyond, structure_from_outlines
-from neckline.geometry.planes import Planes, usual_spacing_mm
+from neckline.geometry.planes import THICKEST_SLICE_MM, Planes, usual_spacing_mm
 from neckline.geometry.regrid import is_nearly_regular, moved, turned
 from neckline.io.ct import Ct
 from neckline.io.dicom_files import text
@@ -14,8 +14,6 @@ from neckline.io.placing import Placed, listed, loss_findings
 from neckline.io.rtstruct import Roi, RtStruct
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
-
-_THICKEST_SLICE_MM = 10.0  # planes farther apart than this are separate pieces, not thick slices
 
 
 def rois_on(ct: Ct, rtstruct: RtStruct) -> Placed:
@@ -75,11 +73,11 @@ def _has_same_slices(rtstruct: RtStruct, ct: Ct) -> bool:
 
 
 def _is_coarser(spacing_mm: float | None, grid: Grid) -> bool:
-    return spacing_mm is not None and 1.4 * grid.thicknesses_mm.max() < spacing_mm <= _THICKEST_SLICE_MM
+    return spacing_mm is not None and 1.4 * grid.thicknesses_mm.max() < spacing_mm <= THICKEST_SLICE_MM
 
 
 def _thickness_mm(planes: Planes, of_whole_set: float | None, grid: Grid) -> float:
-    known = [step for step in (usual_spacing_mm([planes]), of_whole_set) if step and step <= _THICKEST_SLICE_MM]
+    known = [step for step in (usual_spacing_mm([planes]), of_whole_set) if step and step <= THICKEST_SLICE_MM]
     return min(known, default=float(grid.spacing_mm[0]))
 
 

@@ -22,8 +22,8 @@ _Patch = tuple[tuple[slice, ...], np.ndarray]  # a part of one slice, and its ma
 _ON_PLANE = 0.1  # of a voxel
 
 
-def read_segments(file: File, dataset: Dataset, ct_grid: Grid) -> list[Structure]:
-    """On the SEG's own grid. It may omit empty frames, and the CT tells where those would be."""
+def read_segments(file: File, dataset: Dataset, ct_grid: Grid | None) -> list[Structure]:
+    """On the SEG's own grid. It may omit empty frames, and a CT tells where those would be."""
     check_count(len(dataset.SegmentSequence), "The segmentation")
     frames = frames_of(file, dataset)
     grid, slices = _grid_of(frames, ct_grid)
@@ -46,11 +46,12 @@ def _background(dataset: Dataset) -> int:
     return int(dataset.get("PixelPaddingValue") or 0)
 
 
-def _grid_of(frames: Sequence[Frame], ct_grid: Grid) -> tuple[Grid, list[int]]:
+def _grid_of(frames: Sequence[Frame], ct_grid: Grid | None) -> tuple[Grid, list[int]]:
     """A grid that holds every frame, and the slice of each."""
     first, origins = frames[0], np.array([frame.origin_mm for frame in frames])
     stated = abs(float(first.group("PixelMeasuresSequence").get("SpacingBetweenSlices") or 0))
-    like_ct = abs(first.normal @ ct_grid.normal) > 0.9999 and stated < 1.4 * ct_grid.thicknesses_mm.max()
+    like_ct = ct_grid and abs(first.normal @ ct_grid.normal) > 0.9999 and stated < 1.4 * ct_grid.thicknesses_mm.max()
+    ct_grid = ct_grid or first.grid([first.origin_mm])
     if all(first.stacks_with(frame) for frame in frames):
         for candidate in [_on_ct_slices, _on_even_slices] if like_ct else [_on_even_slices]:
             grid = candidate(first, origins, ct_grid, stated)

@@ -14,16 +14,15 @@ from neckline.geometry.resample import resampled
 from neckline.geometry.scan import AIR_HU
 from neckline.io.ct import Ct
 from neckline.io.files import files_in
-from neckline.io.formats import StructureFormat, is_volume
-from neckline.io.guards import check_shape
-from neckline.io.masks import mask_files, origin_note, read_masks
+from neckline.io.formats import StructureFormat
+from neckline.io.guards import check_shape, refusing
+from neckline.io.masks import mask_files, origin_note
 from neckline.io.names import file_stems
-from neckline.io.placing import OUTSIDE_SCAN, Placed, masks_on
+from neckline.io.placing import OUTSIDE_SCAN, masks_on
+from neckline.io.stored import MASK_FOLDER, Stored, mask_folder, read_stored
 from neckline.io.volumes import is_sheared, write_scan, write_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
-
-MASK_FOLDER = "structures"
 
 
 def read_structures(path: Path, ct: Ct, *, ignore_frame: bool = False) -> tuple[StructureSet, list[Finding]]:
@@ -31,17 +30,37 @@ def read_structures(path: Path, ct: Ct, *, ignore_frame: bool = False) -> tuple[
 
     `ignore_frame` accepts DICOM structures from another frame of reference, and trusts their coordinates.
     """
-    if not path.exists():
-        raise RefusedError("The path of the structures does not exist. Check its spelling.")
-    structures, findings = _read(path, ct, ignore_frame)
+    return place_on_ct(read_stored(path, ct.scan.grid), ct, ignore_frame)
+
+
+def place_on_ct(stored: Stored, ct: Ct, ignore_frame: bool) -> tuple[StructureSet, list[Finding]]:
+    """After making sure that they belong to it."""
+    pairing = []
+    if stored.identity:
+        from neckline.io.dicom_structures import pairing_with_ct
+
+        pairing = pairing_with_ct(stored.identity, ct, ignore_frame)
+    structures, findings = on_grid(stored, ct)
     if all(structure.is_empty for structure in structures) and any(found.code == OUTSIDE_SCAN for found in findings):
         raise RefusedError("All the structures lie outside the scan. Give the CT on which they were drawn.")
-    return StructureSet(ct.scan.grid, tuple(structures)), findings
+    return structures, pairing + findings
+
+
+def on_grid(stored: Stored, ct: Ct) -> tuple[StructureSet, list[Finding]]:
+    if stored.rtstruct:
+        from neckline.io.roi_masks import rois_on
+        from neckline.io.rtstruct import DAMAGED
+
+        with refusing(DAMAGED):
+            structures, findings = rois_on(ct, stored.rtstruct)
+    else:
+        structures, findings = masks_on(ct.scan.grid, stored.masks)
+    return StructureSet(ct.scan.grid, tuple(structures)), [*findings, *stored.findings]
 
 
 def holds_structures(path: Path) -> bool:
     """Whether a case folder or zip has anything for `read_structures`."""
-    if path.is_dir() and (mask_files(path) or _mask_folder(path)):
+    if path.is_dir() and (mask_files(path) or mask_folder(path)):
         return True
     from neckline.io.dicom_structures import structure_files
 
@@ -108,33 +127,6 @@ def write_structures(
     from neckline.io.rtstruct_writing import write_rtstruct
 
     return findings + write_rtstruct(structures, ct.dicom, folder / "rtstruct.dcm", label, keyhole)
-
-
-def _read(path: Path, ct: Ct, ignore_frame: bool) -> Placed:
-    if masks := path if is_volume(path) else _mask_folder(path):
-        return masks_on(ct.scan.grid, read_masks(masks))
-    has_masks = path.is_dir() and bool(mask_files(path))
-    if from_dicom := _read_dicom(path, ct, ignore_frame):
-        message = "The folder holds both DICOM structures and NIfTI or NRRD files. Only the DICOM structures were read."
-        return from_dicom[0], from_dicom[1] + [Finding(Severity.NOTE, "masks-ignored", message)] * has_masks
-    if not has_masks:
-        raise RefusedError("No structures were found. Give an RTSTRUCT, a SEG, a label map or a folder of masks.")
-    return masks_on(ct.scan.grid, read_masks(path))
-
-
-def _read_dicom(path: Path, ct: Ct, ignore_frame: bool) -> Placed | None:
-    from neckline.io.dicom_structures import read_dicom_structures, structure_files
-
-    with files_in(path) as files:
-        found = structure_files(files)
-        if len(found) > 1:
-            raise RefusedError(f"The input holds {len(found)} RTSTRUCT or SEG files. Give the one to use.")
-        return read_dicom_structures(found[0], ct, ignore_frame) if found else None
-
-
-def _mask_folder(case: Path) -> Path | None:
-    folder = case / MASK_FOLDER
-    return folder if folder.is_dir() and mask_files(folder) else None
 
 
 def _on(grid: Grid, structures: StructureSet) -> StructureSet:

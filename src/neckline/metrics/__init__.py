@@ -1,0 +1,1 @@
+"""Agreement of two structures, in shape and in dose."""
