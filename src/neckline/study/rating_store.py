@@ -89,7 +89,7 @@ class RatingStore:
         return [ContouringTime(rater, ContourKey(*key), minutes) for rater, *key, minutes in rows]
 
     def raters(self) -> list[str]:
-        return [name for (name,) in self._read("SELECT rater FROM ratings UNION SELECT rater FROM times")]
+        return [name for (name,) in self._read("SELECT rater FROM ratings UNION SELECT rater FROM times") if name]
 
     def shuffle_secret(self) -> bytes:
         with self._transaction() as database:
