@@ -1,9 +1,10 @@
 """Counts and mean scores on one scale."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from operator import attrgetter
 from statistics import fmean
 
 from neckline.study.rating_contours import Candidate
@@ -57,15 +58,13 @@ def tallies(candidates: Sequence[Candidate], ratings: Sequence[Rating], scale: i
     return [_tally(*group, groups[group], scale) for group in ordered]
 
 
-def _within_reach(candidates: Sequence[Candidate], own: Sequence[Rating]) -> Iterable[Candidate]:
-    """A rater may take on some patients, sources or structures only, and is not charged with the others."""
-    patients, sources, structures = map(set, zip(*(rating.contour.place for rating in own), strict=True))
-    # A source with nothing to show could not have been chosen or left out.
-    sources |= {each.key.source for each in candidates} - {each.key.source for each in candidates if not each.failed}
-    for candidate in candidates:
-        patient, source, structure = candidate.key.place
-        if patient in patients and source in sources and structure in structures:
-            yield candidate
+def _within_reach(candidates: Sequence[Candidate], own: Sequence[Rating]) -> Sequence[Candidate]:
+    """A rater may take on some sources, structures or patients only, and is not charged with the others."""
+    for part in map(attrgetter, ("source", "structure", "patient")):
+        # One that has nothing but failures was not passed over by choice.
+        passed_over = {part(each.key) for each in candidates if not each.failed} - {part(each.contour) for each in own}
+        candidates = [each for each in candidates if part(each.key) not in passed_over]
+    return candidates
 
 
 def _tally(structure: str | None, source: str, rater: str | None, outcomes: list[_Outcome], scale: int) -> Tally:
