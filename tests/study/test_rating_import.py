@@ -29,7 +29,7 @@ def stored(out):
     "text",
     [
         f"{BOTH}\nP001,Acme,Parotid_L,Ann,2,1.5\n",
-        "\ufeffRatings, May\r\n\r\nPatient;Model;Organ;Observer;Rating;Time (min)\r\n;;\r\np001;ACME;Lt Parotid;Ann;b;1,5",
+        "\ufeffMay, 1\r\n\r\nPatient;Model;Organ;Observer;Rating;Time (min)\r\n;;\r\np001;ACME;Lt Parotid;Ann;b;1,5",
         "score\tnote\tminutes\trater\tstructure\tsource\tpatient\n2.0\tx\t1.5 min\t Ann \tparotid l\tAcme\tDoe 1\n",
         f'{BOTH}\nP001, Acme, Parotid_L, Ann, Minor, "1,50"\n{BOTH}\nP002,Acme,Parotid_L,Ann,,\n',
     ],

@@ -134,7 +134,10 @@ def _index(names: Iterable[str]) -> dict[str, str]:
 
 
 def _number(text: str) -> float | None:
-    return float(text.replace(",", ".")) if re.fullmatch(r"\+?([0-9]+|[0-9]*[.,][0-9]+)", text) else None
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def _score(text: str, scale: int) -> int:
@@ -146,6 +149,6 @@ def _score(text: str, scale: int) -> int:
 
 def _minutes(text: str) -> float:
     minutes = _number(re.sub(r"(?i)\s*min(ute)?s?$", "", text))
-    if minutes is None or minutes > MAX_MINUTES:
+    if minutes is None or not 0 <= minutes <= MAX_MINUTES:
         raise RefusedError(f"The minutes are not a number from 0 to {MAX_MINUTES}. Write 2.5 for 2:30.")
     return minutes

@@ -93,7 +93,7 @@ async function start(name) {
 }
 
 function gradeButton(grade) {
-  const words = [element("b", {}, ` ${grade.label}`), element("span", { className: "quiet" }, grade.meaning)];
+  const words = [element("b", {}, grade.label), element("span", { className: "quiet" }, grade.meaning)];
   // Without the focus, or a later press of the space bar would score another case.
   const onclick = (event) => (event.currentTarget.blur(), score(grade));
   return element("button", { onclick }, element("kbd", {}, grade.score), ...words);
