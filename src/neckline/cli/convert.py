@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import say, show_findings
-from neckline.cli.options import Out, Overwrite, Series
+from neckline.cli.options import IgnoreFrame, Out, Overwrite, Series
 from neckline.io.formats import StructureFormat
 
 
@@ -22,9 +22,7 @@ def convert(
     keyhole: Annotated[
         bool, typer.Option("--keyhole", help="Join each hole to its outer contour, for systems that fill holes.")
     ] = False,
-    ignore_frame: Annotated[
-        bool, typer.Option("--ignore-frame", help="Accept structures from another DICOM frame of reference.")
-    ] = False,
+    ignore_frame: IgnoreFrame = False,
 ) -> None:
     """Convert structures between RTSTRUCT, DICOM SEG and masks, keeping their names."""
     from neckline.workflows.convert import convert as run

@@ -1,16 +1,16 @@
 """`neckline names`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from neckline.cli.console import printable
+from neckline.cli.options import Aliases
 
 
 def names(
     given: Annotated[list[str], typer.Argument(metavar="NAME...", help="Structure names, as a clinic writes them.")],
-    aliases: Annotated[Path | None, typer.Option(help="TOML file of the clinic's own names, which win.")] = None,
+    aliases: Aliases = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the reason as a third column.")] = False,
 ) -> None:
     """Print each name, a tab, and its TG-263 name, or - where there is no sure match."""

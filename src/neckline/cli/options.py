@@ -16,3 +16,15 @@ Format = Annotated[
 Keyhole = Annotated[
     bool, typer.Option("--keyhole", help="Join each hole to its outer contour, for systems that fill holes.")
 ]
+Aliases = Annotated[Path | None, typer.Option(help="TOML file of the clinic's own names, which win.")]
+IgnoreFrame = Annotated[
+    bool, typer.Option("--ignore-frame", help="Accept structures from another DICOM frame of reference.")
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(metavar="MM", help="One tolerance for surface Dice and added path.", show_default="one per organ"),
+]
+ToleranceFile = Annotated[Path | None, typer.Option(help="TOML file of the clinic's own tolerance for each organ.")]
+Lattice = Annotated[bool, typer.Option("--lattice", help="Resample to 1 mm cubes and measure between border voxels.")]
+SharedSlices = Annotated[bool, typer.Option("--shared-slices", help="Score only the slices that hold both contours.")]
+PerSlice = Annotated[bool, typer.Option("--per-slice", help="Measure distances within each slice, in 2D.")]

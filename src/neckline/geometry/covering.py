@@ -33,7 +33,8 @@ def grid_of_planes(sets: Sequence[Sequence[Outlines]]) -> Grid | None:
     Where sets disagree, the first decides.
     """
     normal = _normal([outlines for structures in sets for outlines in structures])
-    probe = Grid(np.zeros((1, 3)), *plane_axes(normal), 1, 1, lone_slice_mm=2.0)
+    axes = plane_axes(normal)
+    probe = Grid(np.zeros((1, 3)), axes[0], axes[1], 1, 1, lone_slice_mm=2.0)
     stacks = [[Planes.of(each, normal) for each in structures if are_parallel(each, probe)] for structures in sets]
     usual = next((step for step in map(usual_spacing_mm, stacks) if step and step <= THICKEST_SLICE_MM), None)
     if usual is None:
@@ -44,7 +45,6 @@ def grid_of_planes(sets: Sequence[Sequence[Outlines]]) -> Grid | None:
 
     ordered = [planes.positions_mm for each in stacks for planes in sorted(each, key=most_telling)]
     positions = _slice_positions(ordered, usual)
-    axes = plane_axes(normal)
     corner = np.round(sets[0][0][0][0] @ axes.T / _PIXEL_MM) * _PIXEL_MM @ axes
     return Grid(corner + np.outer(positions, normal), axes[0] * _PIXEL_MM, axes[1] * _PIXEL_MM, 1, 1, usual)
 
@@ -70,7 +70,7 @@ def _slice_positions(stacks: Sequence[np.ndarray], usual: float) -> np.ndarray:
         if not (crowds or _splits(stack, steps, same) or _splits(positions, own, same)):
             positions, steps = np.sort(np.concatenate([positions, stack[new]])), np.concatenate([steps, own])
     gaps = np.column_stack([positions[:-1], positions[1:]])
-    filling = [_evenly(*gap, steps, usual) for gap in gaps if not _splits(gap.mean(keepdims=True), steps, 0)]
+    filling = [_evenly(gap[0], gap[1], steps, usual) for gap in gaps if not _splits(gap.mean(keepdims=True), steps, 0)]
     return np.sort(np.concatenate([positions, *filling]))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neckline.geometry.boxes import bounding_box, box_shape, box_start, overlap, shifted
+from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_shape, box_start, overlap, shifted
 from neckline.geometry.grid import Box, Grid
 
 Colour = tuple[int, int, int]
@@ -42,6 +42,10 @@ class Structure:
         inside = mask[tight].astype(bool, order="C")
         inside.flags.writeable = False
         return cls(name, grid, shifted(tight, box_start(box)) if inside.size else tight, inside, **details)
+
+    @classmethod
+    def empty(cls, name: str, grid: Grid) -> Structure:
+        return cls(name, grid, EMPTY_BOX, np.zeros((0, 0, 0), dtype=bool))
 
     @property
     def is_empty(self) -> bool:

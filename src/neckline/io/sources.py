@@ -31,10 +31,18 @@ def read_sources(paths: Mapping[str, Path], ct: Ct | None = None, *, ignore_fram
     That is the grid of the first set of masks or, among RTSTRUCTs alone, the planes of their outlines.
     A refusal begins with the label of the set that caused it.
     """
+    return on_common_grid(read_each(paths, ct), ct, ignore_frame=ignore_frame)
+
+
+def read_each(paths: Mapping[str, Path], ct: Ct | None) -> dict[str, Stored]:
     stored = {}
     for label, path in paths.items():
         with _naming(label):
             stored[label] = read_stored(path, ct.scan.grid if ct else None)
+    return stored
+
+
+def on_common_grid(stored: Mapping[str, Stored], ct: Ct | None, *, ignore_frame: bool = False) -> dict[str, Source]:
     scan = ct or Ct(blank_scan(_common_grid(list(stored.values()))))
     first = next((each.identity for each in stored.values() if each.identity), None)
     sources = {}
@@ -76,6 +84,8 @@ def _naming(label: str) -> Iterator[None]:
 
 
 def _without_ct(stored: Stored, stand_in: Ct) -> tuple[StructureSet, list[Finding]]:
+    if stored.rtstruct:  # or a grid that has as many slices by chance would pass for the one it was drawn on
+        stored = replace(stored, rtstruct=replace(stored.rtstruct, image_uids=frozenset()))
     structures, findings = on_grid(stored, stand_in)
     reworded = [replace(each, message=each.message.replace("the CT's", "the common grid's")) for each in findings]
     return structures, reworded

@@ -34,6 +34,10 @@ class Stored:
     identity: Identity | None = None  # of DICOM files
     findings: tuple[Finding, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        return [roi.name for roi in self.rtstruct.rois] if self.rtstruct else [mask.name for mask in self.masks]
+
 
 def read_stored(path: Path, ct_grid: Grid | None) -> Stored:
     """From an RTSTRUCT, a SEG, a label map, a folder of masks, or a case folder or zip."""

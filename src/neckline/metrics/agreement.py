@@ -74,8 +74,7 @@ def agreement(
     """Both lie on one grid. `name` is the TG-263 name, which chooses the tolerance; by default the reference's own."""
     settings = settings or MetricSettings()
     whole = pair = paired(reference, test)
-    drawn = whole.areas_mm2[:2] > 0
-    shared = drawn.all(axis=0)
+    shared = (whole.areas_mm2[0] > 0) & (whole.areas_mm2[1] > 0)
     if settings.shared_slices and shared.any():
         pair = pair.only(shared)
     if settings.lattice:
@@ -84,7 +83,7 @@ def agreement(
     values = {"volume_reference_cc": volumes_cc[0], "volume_test_cc": volumes_cc[1]}
     if volumes_cc[0]:
         tolerance_mm = settings.tolerances.of(name or reference.name)
-        per_slice = settings.per_slice and shared.any()
+        per_slice = settings.per_slice and bool(shared.any())
         values |= _overlap(*volumes_cc) | _ends(whole) | _surfaces(pair, tolerance_mm, per_slice, settings.lattice)
     lacks_slice = (settings.shared_slices or settings.per_slice) and not shared.any()
     numbers: dict[str, Any] = {column: float(value) for column, value in values.items()}

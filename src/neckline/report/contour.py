@@ -6,11 +6,10 @@ import numpy as np
 
 from neckline.anatomy.catalogue import BODY, entry
 from neckline.geometry import Scan, Structure, StructureSet
-from neckline.geometry.boxes import box_start
 from neckline.outcome.findings import most_urgent_first
 from neckline.outcome.record import RunRecord
 from neckline.report.page import write_page
-from neckline.report.planes import BONE_HU, SOFT_TISSUE_HU, css_colour, three_planes
+from neckline.report.planes import BONE_HU, SOFT_TISSUE_HU, around, css_colour, middle_mm, three_planes
 
 
 def write_contour_report(path: Path, scan: Scan, structures: StructureSet, record: RunRecord) -> None:
@@ -22,9 +21,7 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
             window = BONE_HU if entry(summary["standard_name"]).tissue == "bone" else SOFT_TISSUE_HU
             row["colour"] = css_colour(structure)
             if summary["standard_name"] != BODY:
-                row["pictures"] = three_planes(
-                    scan, [structure], _middle_mm(structure), _around([structure], 15), window
-                )
+                row["pictures"] = three_planes(scan, [structure], middle_mm(structure), around([structure], 15), window)
         rows.append(row)
     organs = [structures[row["name"]] for row in rows if row["pictures"]] or list(structures)
     write_page(
@@ -32,29 +29,15 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         "contour.html",
         record=record,
         findings=most_urgent_first(record.findings),
-        overview=three_planes(scan, structures, _overview_point_mm(organs), _around(organs, 35)),
+        overview=three_planes(scan, structures, _overview_point_mm(organs), around(organs, 35)),
         rows=rows,
         grid=scan.grid,
     )
 
 
-def _around(structures: list[Structure], margin_mm: float) -> np.ndarray:
-    corners = np.concatenate([structure.bounds_mm() for structure in structures])
-    return np.stack([corners.min(axis=0) - margin_mm, corners.max(axis=0) + margin_mm])
-
-
-def _middle_mm(structure: Structure) -> np.ndarray:
-    """The voxel nearest the centre, which for a curved organ such as the mandible lies outside it."""
-    step = 1 + structure.mask.size // 4_000_000
-    points = structure.grid.to_patient(
-        np.argwhere(structure.mask[::step, ::step, ::step]) * step + box_start(structure.box)
-    )
-    return points[np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
-
-
 def _overview_point_mm(organs: list[Structure]) -> np.ndarray:
     """On each axis, the plane through an organ's middle that cuts the most organs. Ties go to the most central."""
-    middles = np.array([_middle_mm(organ) for organ in organs])
+    middles = np.array([middle_mm(organ) for organ in organs])
     bounds = np.array([organ.bounds_mm() for organ in organs])
     cuts = ((middles[:, None] >= bounds[:, 0]) & (middles[:, None] <= bounds[:, 1])).sum(axis=1)
     scores = cuts - np.abs(middles - np.median(middles, axis=0)) / 1000

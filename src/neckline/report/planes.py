@@ -10,7 +10,7 @@ from contourpy import contour_generator
 from PIL import Image
 
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import grown
+from neckline.geometry.boxes import box_start, grown
 from neckline.geometry.resample import axial_grid, resampled
 from neckline.geometry.scan import AIR_HU
 
@@ -45,21 +45,39 @@ def css_colour(structure: Structure) -> str:
     return "#" + bytes(structure.colour or (255, 255, 255)).hex()
 
 
+def around(structures: list[Structure], margin_mm: float) -> np.ndarray:
+    corners = np.concatenate([structure.bounds_mm() for structure in structures])
+    return np.stack([corners.min(axis=0) - margin_mm, corners.max(axis=0) + margin_mm])
+
+
+def middle_mm(structure: Structure) -> np.ndarray:
+    """The voxel nearest the centre, which for a curved organ such as the mandible lies outside it."""
+    step = 1 + structure.mask.size // 4_000_000
+    points = structure.grid.to_patient(
+        np.argwhere(structure.mask[::step, ::step, ::step]) * step + box_start(structure.box)
+    )
+    return points[np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
+
+
 def three_planes(
-    scan: Scan,
+    scan: Scan | None,
     structures: Iterable[Structure],
     through_mm: np.ndarray,
     bounds_mm: np.ndarray,
     window_hu: tuple[int, int] = SOFT_TISSUE_HU,
 ) -> list[Picture]:
-    """Planes through one point, each showing a square around `bounds_mm`, as radiologists view them."""
+    """Planes through one point, each showing a square around `bounds_mm`, as radiologists view them.
+
+    Without a scan, the outlines stand on black.
+    """
     pictures = []
     for plane in PLANES:
         side_mm = float(np.ptp(bounds_mm, axis=0)[[plane.rightwards, plane.downwards]].max())
         corners = bounds_mm.mean(axis=0) + np.array([[-0.5], [0.5]]) * side_mm
         corners[:, plane.across] = through_mm[plane.across]
         grid = axial_grid(corners, (side_mm / (_PIXELS - 1),) * 3)
-        grey = np.interp(_flat(resampled(scan.hu, scan.grid, grid, AIR_HU), plane), window_hu, (0, 255))
+        hu = _flat(resampled(scan.hu, scan.grid, grid, AIR_HU), plane) if scan else np.full((1, 1), AIR_HU)
+        grey = np.interp(hu, window_hu, (0, 255))
         outlines = [(css_colour(each), _path(_lines(each, grid, plane))) for each in structures]
         pictures.append(Picture(plane, float(through_mm[plane.across]), _jpeg(grey), [o for o in outlines if o[1]]))
     return pictures
