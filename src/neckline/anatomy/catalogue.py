@@ -8,6 +8,7 @@ from typing import Literal
 from neckline.outcome.settings import Strict, read_toml
 
 BODY = "Body"
+OUTER_SURFACES = (BODY, "External", "Skin")  # these show the face
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from neckline.anatomy.catalogue import BODY
+from neckline.anatomy.catalogue import OUTER_SURFACES
 from neckline.geometry import Grid, Scan
 from neckline.metrics.comparison import Row
 from neckline.metrics.dose import DoseComparison
@@ -43,7 +43,7 @@ def _pictures(row: Row, scan: Scan | None) -> list[Picture]:
     """Through the middle of the reference. None of the body, which would show the face."""
     sides = (row.match.reference, REFERENCE_COLOUR), (row.match.test, TEST_COLOUR)
     drawn = [replace(each, colour=colour) for each, colour in sides if each and not each.is_empty]
-    if not drawn or row.match.name in (BODY, "External", "Skin"):
+    if not drawn or row.match.name in OUTER_SURFACES:
         return []
     return three_planes(scan, drawn, middle_mm(drawn[0]), around(drawn, _MARGIN_MM))
 
