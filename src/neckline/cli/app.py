@@ -6,13 +6,21 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, names, review, train
+from neckline.cli import compare, contour, convert, names, review, study, train
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
 # Plain tracebacks: Typer's own would print local variables, and with them patients' names.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (contour.demo, contour.contour, convert.convert, compare.compare, names.names, review.review):
+for command in (
+    contour.demo,
+    contour.contour,
+    convert.convert,
+    compare.compare,
+    study.study,
+    names.names,
+    review.review,
+):
     app.command()(command)
 
 training = typer.Typer(no_args_is_help=True, help="Train a model on your own cases.")

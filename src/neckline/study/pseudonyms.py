@@ -1,0 +1,38 @@
+"""Keeping patients' names out of what is passed around."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from neckline.io.tables import Table, write_csv
+from neckline.study.private import PRIVATE, private_folder, read_json, replacing, write_json
+
+KEY_FILE = "patients.csv"
+_STORE = "pseudonyms.json"
+
+
+def pseudonyms(out: Path, names: Iterable[str]) -> dict[str, str]:
+    """By folder name. Those of earlier runs stand, also for patients who have left, so none is ever reused."""
+    known = dict((read_json(out / PRIVATE / _STORE) or {}).get("pseudonyms", {}))
+    for name in names:
+        known.setdefault(name, f"P{len(known) + 1:03}")
+    return known
+
+
+def write_pseudonyms(out: Path, known: Mapping[str, str]) -> None:
+    store = private_folder(out) / _STORE
+    if read_json(store) != {"pseudonyms": known} or not store.with_name(KEY_FILE).exists():
+        rows = [{"patient": pseudonym, "folder": name} for name, pseudonym in known.items()]
+        with replacing(store.with_name(KEY_FILE)) as beside:
+            write_csv(beside, Table(["patient", "folder"], rows))
+        write_json(store, {"pseudonyms": known})
+
+
+def scrubbed(text: str, patient: str) -> str:
+    """Without the words and long numbers of the patient's folder name."""
+    words = re.findall(r"[^\W\d_]{3,}|\d{5,}", patient)
+    return (
+        re.sub("|".join(rf"(?<![^\W\d_]){word}(?![^\W\d_])" for word in words), "…", text, flags=re.I)
+        if words
+        else text
+    )

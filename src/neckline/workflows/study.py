@@ -1,0 +1,140 @@
+"""Any number of sources against a reference, over many patients."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from neckline.anatomy.names import NameMatcher
+from neckline.io.tables import write_csv, write_xlsx
+from neckline.outcome.errors import RefusedError
+from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.progress import Progress, part_of, silent
+from neckline.outcome.record import RunRecord
+from neckline.outcome.whole import whole_result
+from neckline.report.ratings import ratings_section
+from neckline.report.study import write_study_report
+from neckline.study.cohort import Cohort, study_structures
+from neckline.study.findings import StudyFinding
+from neckline.study.inventory import Contour, Inventory, Patient, write_inventory
+from neckline.study.layout import find_layout
+from neckline.study.measuring import MEASURED_FOLDER
+from neckline.study.name_table import NAMES_FILE, NameTable
+from neckline.study.plan import DEFAULT_LIMITS, StudyPlan, limit_keys, read_plan
+from neckline.study.private import PRIVATE
+from neckline.study.pseudonyms import pseudonyms, write_pseudonyms
+from neckline.study.results import Results, results_of, table_of
+from neckline.workflows.study_patients import Patients, measure_patients
+
+
+@dataclass(frozen=True)
+class Studied:
+    results: Results
+    failed: dict[str, str]  # the cause, by pseudonym
+    patients_read: int  # the others had not changed since the last run
+    pairs_measured: int
+
+
+def study(
+    path: Path,
+    out: Path,
+    *,
+    export: bool = False,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **overrides: Any,
+) -> Studied:
+    """`path` is a folder of patients or a TOML file, whose settings `overrides` replace, such as `reference`."""
+    plan, home = read_plan(path, overrides)
+    settings, matcher = plan.metric_settings(home), NameMatcher(home / plan.aliases if plan.aliases else None)
+    record = RunRecord("study", {"reference": plan.reference, "limits": plan.limits, "unions": plan.unions})
+    record.settings |= {"required_share": plan.required_share, "ignore_frame": plan.ignore_frame, **asdict(settings)}
+    with whole_result(out, overwrite=overwrite, inputs=[path, home / plan.folder]) as folder:
+        with record.timed("measure"):
+            table, layout = NameTable(out / NAMES_FILE, plan, matcher), find_layout(plan, home / plan.folder, out)
+            known = pseudonyms(out, (each.name for each in layout.patients))
+            files = {known[each.name]: each for each in layout.patients}
+            patients = Patients({pseudonym: files[pseudonym] for pseudonym in known.values() if pseudonym in files})
+            measure_patients(patients, layout, plan, settings, matcher, table, out, part_of(progress, 0, 0.85))
+            write_pseudonyms(out, known)
+        with record.timed("analyse"):
+            progress("Audit and statistics", 0.85)
+            results = _results(patients, plan, table)
+            inventory = _inventory(out, results.cohort, patients)
+        with record.timed("write"):
+            progress("Writing the report", 0.9)
+            _record(record, results, patients)
+            _write(folder, results, inventory, record, export=export)
+        record.write(folder)
+    write_inventory(inventory)
+    _remove_stale_contours(inventory)
+    return Studied(results, patients.faults, patients.read, patients.pairs_measured)
+
+
+def _results(patients: Patients, plan: StudyPlan, table: NameTable) -> Results:
+    structures = study_structures(patients.measured, patients.sources[0], plan, table)
+    cohort = Cohort(plan, patients.sources, tuple(structures), patients.measured)
+    # Written before any refusal, since it is the remedy for names that do not match.
+    about_names = [*table.findings(), *table.write(), *_unused_settings(cohort, table)]
+    if not any((source, name) in cohort.offered for source in cohort.tested for name in structures):
+        raise RefusedError(
+            f"No structure of the reference has a partner in another source. Match their names in {NAMES_FILE} in "
+            "the output folder, and run again."
+        )
+    return results_of(cohort, [*patients.findings(), *(StudyFinding(**vars(each)) for each in about_names)])
+
+
+def _unused_settings(cohort: Cohort, table: NameTable) -> Iterator[Finding]:
+    used = {DEFAULT_LIMITS, *(key for name in cohort.structures for key in limit_keys(name))}
+    if unknown := [name for name in cohort.plan.limits if name.casefold() not in used]:
+        message = f"The limits for {', '.join(unknown)} apply to no structure. Spell them as the report does."
+        yield Finding(Severity.PROBLEM, "limits-unused", message)
+    if absent := [name for name in cohort.plan.structures if table.spelt(name) not in cohort.structures]:
+        message = (
+            f"The reference never has {', '.join(absent)}. Spell them as the structure column of {NAMES_FILE} does."
+        )
+        yield Finding(Severity.PROBLEM, "structure-unknown", message)
+    left_out = {name for _, name in cohort.offered} - set(cohort.structures)
+    if left_out and not cohort.plan.structures:
+        message = f"Structures left out, for want of a partner: {len(left_out)}. They are listed in {NAMES_FILE}."
+        yield Finding(Severity.NOTE, "names-unmatched", message)
+
+
+def _inventory(out: Path, cohort: Cohort, patients: Patients) -> Inventory:
+    listed = []
+    for pseudonym, measured in cohort.patients.items():
+        held = {(s, name): cohort.held(pseudonym, s, name) for s in cohort.sources for name in cohort.structures}
+        contours = tuple(Contour(pseudonym, *key, each.state, each.sha256) for key, each in held.items())
+        files = patients.files[pseudonym]
+        ct = str(files.ct.resolve()) if files.ct else None
+        listed.append(Patient(pseudonym, files.name, ct, measured.ct_sha256, measured.contours_file, contours))
+    return Inventory(out, cohort.reference, cohort.sources, cohort.structures, tuple(listed))
+
+
+def _record(record: RunRecord, results: Results, patients: Patients) -> None:
+    cohort = results.cohort
+    record.settings["sources"] = {source: asdict(cohort.plan.source(source)) for source in cohort.sources}
+    record.inputs = {pseudonym: {"sha256": sha256} for pseudonym, sha256 in patients.hashes.items()}
+    record.structures = [{"name": name} for name in cohort.structures]
+    record.findings = [each for each in results.findings if each.severity is Severity.PROBLEM or not each.patient]
+
+
+def _write(folder: Path, results: Results, inventory: Inventory, record: RunRecord, *, export: bool) -> None:
+    ratings = ratings_section(inventory.folder, inventory, results.rows)
+    tables = results.tables() | {name: table_of(rows) for name, rows in ratings.tables.items()}
+    for name, table in tables.items():
+        write_csv(folder / f"{name}.csv", table)
+    write_xlsx(folder / "study.xlsx", tables)
+    write_study_report(folder / "report.html", results, inventory, ratings, record)
+    if export:
+        from neckline.study.export import export_patient
+
+        for patient in inventory.patients:
+            export_patient(inventory, patient, folder / "export")
+
+
+def _remove_stale_contours(inventory: Inventory) -> None:
+    private = inventory.folder / PRIVATE
+    current = {private / patient.file for patient in inventory.patients}
+    for path in set((private / MEASURED_FOLDER).glob("P*.npz")) - current:
+        path.unlink()
