@@ -1,5 +1,6 @@
 """The audit on contours that people drew, with faults planted among them."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -91,3 +92,12 @@ def test_failures_lower_the_mean(out):
     summary = one(table(out, "summary"), references="all", structure="Lens_L", metric="dice", source="B")
     assert (scores[2]["status"], summary["failures"]) == ("missing in test", "1")
     assert float(summary["mean"]) == pytest.approx((float(scores[0]["dice"]) + float(scores[1]["dice"])) / 3, abs=1e-5)
+
+
+def test_copies_that_went_through_a_planning_system_are_found(planning_case, tmp_path):
+    (tmp_path / "study" / "patient").mkdir(parents=True)
+    for name in ("clinical.dcm", "eclipse.dcm"):
+        shutil.copy(planning_case / name, tmp_path / "study" / "patient")
+    organs = ("Brainstem", "Parotid_L", "SpinalCord")
+    study(tmp_path / "study", tmp_path / "out", reference="clinical", structures=organs)
+    assert alarms(tmp_path / "out") == {("copy-near", "P001", "eclipse", name) for name in organs}

@@ -50,12 +50,6 @@ def run(folder, out):
     return lambda **settings: study(folder, out, **{"reference": "expert", "overwrite": True, **settings})
 
 
-@pytest.fixture
-def without_report(monkeypatch):
-    """Drawing the figures takes most of a small study's time."""
-    monkeypatch.setattr("neckline.workflows.study.write_study_report", lambda *values: None)
-
-
 quick = pytest.mark.usefixtures("without_report")
 
 

@@ -60,6 +60,8 @@ def write_study_report(
         parts=[_part(analysis, colours) for analysis in results.analyses],
         changed=_changed_verdicts(results.analyses),
         cases=worst_cases(results.analyses[0].groups, inventory, all_colours),
+        left_out=sum(each.code == "patient-failed" for each in results.findings),
+        names=cohort.names,
         ratings=ratings,
     )
 

@@ -25,6 +25,7 @@ class Cohort:
     sources: tuple[str, ...]  # the reference first
     structures: tuple[str, ...]
     patients: Mapping[str, Measured]  # by pseudonym
+    names: Mapping[tuple[str, str], list[str]]  # that were matched, by structure and source
 
     @property
     def reference(self) -> str:

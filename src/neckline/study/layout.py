@@ -196,8 +196,8 @@ def _sources(plan: StudyPlan, surveys: Sequence[_Survey]) -> tuple[str, ...]:
 def check_source_count(sources: Collection[str]) -> None:
     if len(sources) < 2:
         raise RefusedError(
-            "There is no source besides the reference. Give each patient a folder or file per source, under the same "
-            "name for all patients; for a combined structure set, give each source's prefix in a TOML file."
+            "There is no source besides the reference. Give the folder that holds the patients, each with a folder "
+            "or file per source under the same names; for combined structure sets, give the prefixes in a TOML file."
         )
     if len(sources) > MAX_SOURCES:
         raise RefusedError(f"The study has {len(sources)} sources; the limit is {MAX_SOURCES}. Split it.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -70,12 +70,14 @@ class NameTable:
         key, match = _key(source, name), self._matcher.explain(bare)
         automatic = match.standard or self.spelt(bare)
         reason = match.reason if match.standard else f"kept as it is: {match.reason}"
-        self._seen.setdefault(key, {"source": source, "name": name, "automatic": automatic, "reason": reason})
         edit = self._edits.get(key, _Edit(source, name, None, ""))
         structure = automatic if edit.structure is None else edit.structure and self.spelt(edit.structure)
         unions = [union for union, members in self._unions.items() if _is_member(structure, members)]
         unions += [self.spelt(edit.union)] if edit.union else []
-        return Meaning(structure, tuple(sorted(set(unions) - {structure})), edit.structure is not None)
+        meaning = Meaning(structure, tuple(sorted(set(unions) - {structure})), edit.structure is not None)
+        cells = {"source": source, "name": name, "automatic": automatic, "reason": reason}
+        self._seen.setdefault(key, {**cells, "meaning": meaning, "is_known": bool(match.standard)})
+        return meaning
 
     def count(self, names: set[tuple[str, str]]) -> None:
         """One patient's sources and names."""
@@ -91,6 +93,15 @@ class NameTable:
                 row |= {"union": edit.union, "structure": edit.structure, "automatic": row.get("automatic", edit.name)}
         counted = [{**row, "patients": self._patients[key], "format": _FORMAT} for key, row in rows.items()]
         return sorted(counted, key=lambda row: (row["structure"].casefold(), row["source"], row["name"]))
+
+    def matched_names(self) -> dict[tuple[str, str], list[str]]:
+        """By structure and source, for the report. An unknown name that one patient alone has may be that patient's."""
+        found = defaultdict(set)
+        for key, row in self._seen.items():
+            shown = row["name"] if self._patients[key] > 1 or row["is_known"] else "(a local name)"
+            for structure in (row["meaning"].structure, *row["meaning"].unions):
+                found[structure, row["source"]].add(shown)
+        return {key: sorted(names) for key, names in found.items()}
 
     def findings(self) -> list[Finding]:
         unused = len(self._edits.keys() - self._seen.keys())

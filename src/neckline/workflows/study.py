@@ -73,7 +73,7 @@ def study(
 
 def _results(patients: Patients, plan: StudyPlan, table: NameTable) -> Results:
     structures = study_structures(patients.measured, patients.sources[0], plan, table)
-    cohort = Cohort(plan, patients.sources, tuple(structures), patients.measured)
+    cohort = Cohort(plan, patients.sources, tuple(structures), patients.measured, table.matched_names())
     # Written before any refusal, since it is the remedy for names that do not match.
     about_names = [*table.findings(), *table.write(), *_unused_settings(cohort, table)]
     if not any((source, name) in cohort.offered for source in cohort.tested for name in structures):
