@@ -100,10 +100,16 @@ class Grid:
     def is_regular(self) -> bool:
         return self.matches(Grid.from_affine(self.affine, self.shape))
 
+    @cached_property
+    def is_square_to_patient(self) -> bool:
+        """Whether each array axis runs along x, y or z."""
+        steps = np.vstack([np.diff(self.slice_origins_mm, axis=0), self.row_step_mm, self.column_step_mm])
+        return bool((np.sort(np.abs(steps), axis=1)[:, 1] < 1e-5).all())
+
     def matches(self, other: Grid, tolerance_mm: float = SAME_PLACE_MM) -> bool:
         """Whether the same index is the same place in both."""
-        if self.shape != other.shape:
-            return False
+        if self is other or self.shape != other.shape:
+            return self is other
         corners = np.stack(np.meshgrid(np.arange(self.shape[0]), [0, self.rows], [0, self.columns]), axis=-1)
         return bool(np.abs(self.to_patient(corners) - other.to_patient(corners)).max() <= tolerance_mm)
 

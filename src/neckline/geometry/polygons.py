@@ -48,8 +48,9 @@ def redrawn(plane: Outlines, grid: Grid, *, keyhole: bool, most_points: int) -> 
 
 def enclosed_region(rings: Outlines) -> shapely.Geometry:
     """What lies inside an odd number of the rings, whichever way they wind and even if they touch themselves."""
-    if len(rings) == 1 and (plain := shapely.polygons(rings[0])).is_valid:
-        return plain
+    apart = shapely.polygons(rings[0]) if len(rings) == 1 else shapely.multipolygons(list(map(shapely.polygons, rings)))
+    if apart.is_valid:  # no ring crosses, touches along a line or holds another
+        return apart
     parts = [shapely.MultiPolygon(_polygons(shapely.make_valid(shapely.Polygon(ring)))) for ring in rings]
     while len(parts) > 1:
         paired = len(parts) // 2 * 2

@@ -49,10 +49,11 @@ def smooth_surface(mask: np.ndarray, grid: Grid) -> Surface:
     on, places, (levels, rows, columns) = _elements((codes + np.uint8(1)) > 1)
     numbers = np.arange(-1, grid.shape[0] + 1)
     origins = grid.to_patient(np.outer(numbers, [1, 0, 0]) - [0, 0.5, 0.5])
-    steps, kinds = np.unique(np.diff(origins, axis=0).round(4), axis=0, return_inverse=True)
-    areas = np.array([cell_areas_mm2(step, grid.row_step_mm, grid.column_step_mm) for step in steps])
+    steps = list(map(tuple, np.diff(origins, axis=0).round(4).tolist()))
+    by_step = {step: cell_areas_mm2(np.array(step), grid.row_step_mm, grid.column_step_mm) for step in set(steps)}
+    areas = np.array([by_step[step] for step in steps])
     points = _points((origins[1:] + origins[:-1]) / 2, grid.row_step_mm, grid.column_step_mm, levels, rows, columns)
-    return Surface(on, codes, places, levels, points, areas[kinds.ravel()[levels], codes.ravel()[places]])
+    return Surface(on, codes, places, levels, points, areas[levels, codes.ravel()[places]])
 
 
 def slice_edges(mask: np.ndarray, grid: Grid) -> Surface:
@@ -89,7 +90,7 @@ def nearest(points_mm: np.ndarray, targets_mm: np.ndarray, reach_mm: float = np.
         return np.full(len(points_mm), np.inf), np.zeros(len(points_mm), dtype=int)
     from scipy.spatial import KDTree
 
-    tree = KDTree(targets_mm, leafsize=32, balanced_tree=False, compact_nodes=False)
+    tree = KDTree(targets_mm, leafsize=48, balanced_tree=False, compact_nodes=False)
     return tree.query(points_mm, distance_upper_bound=min(reach_mm, _SLICES_APART_MM / 2))
 
 

@@ -88,6 +88,13 @@ def _without_ct(stored: Stored, stand_in: Ct) -> tuple[StructureSet, list[Findin
         stored = replace(stored, rtstruct=replace(stored.rtstruct, image_uids=frozenset()))
     structures, findings = on_grid(stored, stand_in)
     reworded = [replace(each, message=each.message.replace("the CT's", "the common grid's")) for each in findings]
+    thicknesses = structures.grid.thicknesses_mm
+    if stored.rtstruct and thicknesses.max() > 1.1 * thicknesses.min():
+        message = (
+            f"The contours suggest uneven slices, {thicknesses.min():.1f} to {thicknesses.max():.1f} mm thick. "
+            "If slices were skipped instead, the volumes are too large. Give the CT to be sure."
+        )
+        reworded.append(Finding(Severity.CHECK, "slices-inferred", message))
     return structures, reworded
 
 

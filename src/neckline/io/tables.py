@@ -57,7 +57,8 @@ def _plain(value: Any) -> str | float | None:
     number = float(value)
     if not math.isfinite(number):
         return None if math.isnan(number) else str(number)
-    return int(number) if number.is_integer() else float(f"{number:.6g}")
+    number = number if number.is_integer() else float(f"{number:.6g}")
+    return int(number) if number.is_integer() else number
 
 
 def _defused(cell: str | float | None) -> str | float | None:

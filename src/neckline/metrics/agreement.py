@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neckline.geometry import Structure
+from neckline.geometry.slabs import Slabs
 from neckline.geometry.surfaces import border_voxels, smooth_surface
 from neckline.metrics.distances import SLACK_MM, distance_metrics, size_beyond, surface_dice
 from neckline.metrics.pairs import Pair, paired
@@ -86,14 +87,15 @@ def agreement(
         per_slice = settings.per_slice and bool(shared.any())
         values |= _overlap(*volumes_cc) | _ends(whole) | _surfaces(pair, tolerance_mm, per_slice, settings.lattice)
     lacks_slice = (settings.shared_slices or settings.per_slice) and not shared.any()
-    numbers: dict[str, Any] = {column: float(value) for column, value in values.items()}
+    # Rounded, so that equal things are equal: a copy has a Dice of exactly 1, and ties in a study are ties.
+    numbers: dict[str, Any] = {column: round(float(value), 9) + 0.0 for column, value in values.items()}
     return Agreement(_status(volumes_cc, lacks_slice), basis="lattice" if settings.lattice else pair.basis, **numbers)
 
 
 def volume_cc(structure: Structure) -> float:
     """As `agreement` measures a whole structure: by its outlines if it has them."""
-    pair = paired(structure, structure)
-    return float(pair.areas_mm2[0] @ pair.grid.thicknesses_mm / 1000)
+    slabs = Slabs.of(structure)
+    return float(slabs.areas_mm2 @ slabs.grid.thicknesses_mm / 1000) if slabs else structure.volume_cc
 
 
 def _status(volumes_cc: np.ndarray, lacks_slice: bool) -> Status:

@@ -105,7 +105,7 @@ Pair = VoxelPair | OutlinePair
 
 
 def paired(reference: Structure, test: Structure) -> Pair:
-    if reference.grid is not test.grid and not reference.grid.matches(test.grid):
+    if not reference.grid.matches(test.grid):
         raise ValueError("Expected two structures on one grid.")
     if all(structure.outlines or structure.is_empty for structure in (reference, test)):
         first, second = Slabs.of(reference), Slabs.of(test)

@@ -17,6 +17,7 @@ from neckline.geometry.scan import AIR_HU
 SOFT_TISSUE_HU = (-180, 260)
 BONE_HU = (-400, 1300)
 _PIXELS = 320
+_SAMPLED_VOXELS = 5000
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ def around(structures: list[Structure], margin_mm: float) -> np.ndarray:
 
 
 def middle_mm(structure: Structure) -> np.ndarray:
-    """The voxel nearest the centre, which for a curved organ such as the mandible lies outside it."""
-    step = 1 + structure.mask.size // 4_000_000
-    points = structure.grid.to_patient(
-        np.argwhere(structure.mask[::step, ::step, ::step]) * step + box_start(structure.box)
-    )
-    return points[np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
+    """A voxel near the centre, which for a curved organ such as the mandible lies outside it."""
+    step = 1 + int((np.count_nonzero(structure.mask) / _SAMPLED_VOXELS) ** (1 / 3))
+    indices = np.argwhere(structure.mask[::step, ::step, ::step]) * step
+    indices = indices if len(indices) else np.argwhere(structure.mask)
+    offsets_mm = (indices - indices.mean(axis=0)) * structure.grid.spacing_mm
+    return structure.grid.to_patient(indices[np.linalg.norm(offsets_mm, axis=1).argmin()] + box_start(structure.box))
 
 
 def three_planes(
@@ -70,7 +71,7 @@ def three_planes(
 
     Without a scan, the outlines stand on black.
     """
-    pictures = []
+    pictures, extents = [], [(structure, structure.bounds_mm()) for structure in structures if not structure.is_empty]
     for plane in PLANES:
         side_mm = float(np.ptp(bounds_mm, axis=0)[[plane.rightwards, plane.downwards]].max())
         corners = bounds_mm.mean(axis=0) + np.array([[-0.5], [0.5]]) * side_mm
@@ -78,8 +79,12 @@ def three_planes(
         grid = axial_grid(corners, (side_mm / (_PIXELS - 1),) * 3)
         hu = _flat(resampled(scan.hu, scan.grid, grid, AIR_HU), plane) if scan else np.full((1, 1), AIR_HU)
         grey = np.interp(hu, window_hu, (0, 255))
-        outlines = [(css_colour(each), _path(_lines(each, grid, plane))) for each in structures]
-        pictures.append(Picture(plane, float(through_mm[plane.across]), _jpeg(grey), [o for o in outlines if o[1]]))
+        position = float(through_mm[plane.across])
+        cut = [
+            each for each, (low, high) in extents if low[plane.across] - 0.01 <= position <= high[plane.across] + 0.01
+        ]
+        outlines = [(css_colour(each), _path(_lines(each, grid, plane))) for each in cut]
+        pictures.append(Picture(plane, position, _jpeg(grey), [o for o in outlines if o[1]]))
     return pictures
 
 
@@ -96,17 +101,35 @@ def _jpeg(grey: np.ndarray) -> str:
 
 def _lines(structure: Structure, grid: Grid, plane: Plane) -> list[np.ndarray]:
     """In pixels, rightwards and downwards."""
-    bounds, position = structure.bounds_mm(), grid.slice_origins_mm[0, plane.across]
-    if not bounds[0, plane.across] - 0.01 <= position <= bounds[1, plane.across] + 0.01:
-        return []
-    if plane.name == "axial" and structure.outlines and abs(structure.grid.normal[2]) > 1 - 1e-9:
+    position, own = grid.slice_origins_mm[0, plane.across], structure.grid
+    if plane.name == "axial" and structure.outlines and abs(own.normal[2]) > 1 - 1e-9:
         # The very outlines that are exported.
-        return [grid.to_index(ring)[:, :0:-1] for ring in structure.outlines if abs(ring[0, 2] - position) < 0.01]
+        return [_pixels(ring, grid, plane) for ring in structure.outlines if abs(ring[0, 2] - position) < 0.01]
+    if own.is_square_to_patient:
+        return [_pixels(line, grid, plane) for line in _voxel_lines(structure, plane.across, position)]
     box = grown(structure.box, (1, 1, 1), structure.grid.shape)
     inside = _flat(resampled(structure.mask_in(box), structure.grid.cropped(box), grid, 0), plane)
     # Closed outside the picture, where the line does not show.
     padded = np.pad(np.pad(inside, 3, mode="edge"), 1)
     return [np.asarray(line) - 4 for line in contour_generator(z=padded, line_type="Separate").lines(0.5)]
+
+
+def _voxel_lines(structure: Structure, across: int, position_mm: float) -> list[np.ndarray]:
+    """Around the nearest layer of voxels, in mm. Far quicker than resampling, but only for a grid with no tilt."""
+    grid, start = structure.grid, box_start(structure.box)
+    axis = int(np.abs(grid.affine[across, :3]).argmax())
+    point = grid.slice_origins_mm[0].copy()
+    point[across] = position_mm
+    layer = int(np.clip(np.rint(grid.to_index(point)[axis]) - start[axis], 0, structure.mask.shape[axis] - 1))
+    inside = np.pad(structure.mask.take(layer, axis), 1).astype(float)
+    lines = contour_generator(z=inside, line_type="Separate").lines(0.5)
+    return [grid.to_patient(np.insert(np.asarray(line)[:, ::-1] - 1, axis, layer, axis=1) + start) for line in lines]
+
+
+def _pixels(points_mm: np.ndarray, grid: Grid, plane: Plane) -> np.ndarray:
+    axes = [plane.rightwards, plane.downwards]
+    pixels = (points_mm - grid.slice_origins_mm[0])[:, axes] / grid.column_step_mm[0]
+    return pixels * [1, -1] + [0, grid.shape[0] - 1] if plane.downwards == 2 else pixels
 
 
 def _path(lines: list[np.ndarray]) -> str:
