@@ -1,10 +1,14 @@
 """Small study folders to rate, and spreadsheets about them."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import shapely
+from io_phantoms import series_in, written
 
 from neckline.geometry import Grid, Scan, Structure
+from neckline.geometry.outlines import outlines_of
 from neckline.io.ct import read_ct, write_scan
 from neckline.report.ratings import ratings_section
 from neckline.study.contours import contour_sha256, write_contours
@@ -25,11 +29,33 @@ def block(name="Parotid_L", width=8, grid=GRID):
     return Structure.from_mask(name, grid, mask)
 
 
+def scan():
+    return Scan(np.where(block().mask_in(GRID.whole), 200, -50).astype(np.int16), GRID)
+
+
+def dicom_study(folder, widths=(8, 9, 10)):
+    """One patient as input for `neckline study`. Each source has its own names, colour and density of points."""
+    patient = folder / "Doe Jane"
+    if not patient.exists():
+        series_in(patient / "ct", scan())
+    ct = read_ct(patient / "ct")
+    names = (("Parotid_L", "Brainstem"), ("Lt Parotid", "Brain stem"), ("parotid left", "BRAINSTEM"))
+    for number, (source, width, own) in enumerate(zip(SOURCES, widths, names, strict=True)):
+        drawn = block(width=width)
+        rings = [shapely.segmentize(shapely.LinearRing(ring), 9 / 5**number) for ring in outlines_of(drawn)]
+        outlines = tuple(shapely.get_coordinates(ring, include_z=True)[:-1] for ring in rings)
+        structures = [replace(drawn, name=name, outlines=outlines, colour=(90 * number, 200, 7)) for name in own]
+        shutil.rmtree(patient / source, ignore_errors=True)
+        (patient / source).mkdir()
+        written(patient / source, ct, *structures)
+    return folder
+
+
 def study_folder(out, patients=2, sources=SOURCES, structures=STRUCTURES, changes=None, names=None, with_ct=True):
     """Each source has its own width of block. `changes` has a width or a state by (patient, source, structure)."""
     private = private_folder(out)
     ct = out.parent / "Doe Jane.nii.gz"
-    write_scan(Scan(np.where(block().mask_in(GRID.whole), 200, -50).astype(np.int16), GRID), ct)
+    write_scan(scan(), ct)
     ct_sha256 = read_ct(ct).sha256
     listed = []
     for number in range(1, patients + 1):

@@ -1,6 +1,6 @@
 import pytest
-from openpyxl import Workbook
-from rating_studies import HEADER, imported, section, study_folder
+from openpyxl import Workbook, load_workbook
+from rating_studies import HEADER, dicom_study, imported, section, study_folder
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
@@ -9,6 +9,7 @@ from neckline.outcome.errors import RefusedError
 from neckline.study.inventory import State
 from neckline.study.rating_store import RatingStore
 from neckline.workflows.ratings_import import import_ratings
+from neckline.workflows.study import study
 
 GOOD = "P001,Acme,Brainstem,Ann,3"
 BOTH = "patient,source,structure,rater,score,minutes"
@@ -141,10 +142,17 @@ def test_a_folder_named_like_another_patients_pseudonym_is_not_guessed(tmp_path)
     assert sorted(stored(out)[1]) == [("P001", "Expert", "", 30), ("P002", "Expert", "", 40)]
 
 
-def test_the_studys_own_tables_import_again(out, tmp_path):
-    imported(out, BOTH, f"{GOOD},2", "P002,Expert,,,,44")
-    other = study_folder(tmp_path / "other")
-    for name in ("ratings", "contouring_times"):
-        rows = section(out).tables[name]
-        imported(other, ",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows), scale=None)
-    assert stored(other) == stored(out)
+def test_entries_outlast_reruns_until_their_contour_changes(tmp_path):
+    cases, out = dicom_study(tmp_path / "cases"), tmp_path / "rerun"
+    study(cases, out, reference="Expert")
+    imported(out, BOTH, f"{GOOD},2", "P001,Zenith,Brainstem,Ann,1,", "P001,Expert,,,,44")
+    before = stored(out)
+    study(cases, out, reference="Expert", overwrite=True)
+    assert load_workbook(out / "study.xlsx")["ratings"].max_row == 3
+    for name in ("ratings.csv", "contouring_times.csv"):
+        assert any(import_ratings(out, out / name)), "the study's own tables import again"
+    assert sorted(stored(out)[0]) == before[0]
+
+    study(dicom_study(cases, widths=(8, 12, 10)), out, reference="Expert", overwrite=True)
+    assert [row["source"] for row in section(out).tables["ratings"]] == ["Zenith"]
+    assert "left the study: 2." in (out / "report.html").read_text(encoding="utf-8")

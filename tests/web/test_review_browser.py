@@ -7,9 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from rating_studies import SOURCES, scores_row, study_folder
+from rating_studies import SOURCES, dicom_study, scores_row, study_folder
 
 from neckline.study.rating_store import RatingStore
+from neckline.workflows.study import study
 
 FLAGS = [
     "--disable-quic",
@@ -71,8 +72,7 @@ def wait_for(page, state, position=""):
     expect(page.locator("body")).to_have_attribute("data-state", state, timeout=30_000)
 
 
-def begin(page, url, rater):
-    page.goto(url)
+def begin(page, rater):
     page.get_by_label("Your name").fill(rater)
     page.keyboard.press("Enter")
     wait_for(page, "ready", "case 1 ")
@@ -92,11 +92,21 @@ def rate(page, positions):
 
 
 def test_a_study_is_rated_from_start_to_finish_across_a_kill(tmp_path, page):
-    out, requests, heard = study_folder(tmp_path / "out", patients=1), [], []
+    cases, out = dicom_study(tmp_path / "cases"), tmp_path / "out"
+    requests, finished, heard = [], [], []
+    study(cases, out, reference="Expert")
     page.on("request", lambda request: requests.append(request.url))
+    page.on("requestfinished", lambda request: finished.append(request))
+
+    def listen():
+        """Before the page is left, which takes the answers with it."""
+        while finished:
+            if (response := finished.pop().response()).status != 204:
+                heard.append(response.body())
+
     with running(out) as first:
-        page.on("requestfinished", lambda request: heard.append(request.response().body()))
-        begin(page, first, "Ann")
+        page.goto(first)
+        begin(page, "Ann")
         rate(page, [1, 2, 3])
         wait_for(page, "ready", "case 4 ")
     page.keyboard.press("3")
@@ -104,27 +114,37 @@ def test_a_study_is_rated_from_start_to_finish_across_a_kill(tmp_path, page):
     assert len(RatingStore(out).ratings()) == 3
 
     with running(out) as second:
+        listen()
         page.goto(second)
         page.get_by_role("button", name="Carry on as Ann").click()
         rate(page, [4, 5, 6])
         wait_for(page, "done")
+        listen()
         page.get_by_role("button", name="Next rater").click()
         expect(page.get_by_role("button", name="Carry on as Ann")).to_be_visible()
-        begin(page, second, "<b>Bo")
+        begin(page, "<b>Bo")
         rate(page, range(1, 7))
         wait_for(page, "done", "<b>Bo")
+        listen()
 
     assert [scores_row(out, source)["mean_score"] for source in SOURCES] == [3, 2, 1]
     assert Counter(each.rater for each in RatingStore(out).ratings() if each.seconds > 0) == {"Ann": 6, "<b>Bo": 6}
     assert first != second
     assert all(url.startswith((first, second)) for url in requests)
     assert len(heard) > 30
-    assert not re.search("|".join([*SOURCES, "P001", "Doe"]).encode(), b"".join(heard))
+    assert not re.search("|".join([*SOURCES, "P001", "P123", "Doe", "Lt Parotid"]).encode(), b"".join(heard))
+
+    study(cases, out, reference="Expert", overwrite=True)
+    page.goto((out / "report.html").as_uri())
+    expect(page.locator("#ratings").get_by_role("row", name="Acme All")).to_contain_text("2.000")
+    expect(page.locator("#ratings").get_by_role("row", name="<b>Bo and Ann")).to_contain_text("100%")
 
 
 def test_the_viewer_shows_the_contour_where_it_is_and_obeys_its_controls(tmp_path, page):
-    with running(study_folder(tmp_path / "out", 1, sources=("Expert",))) as url:
-        begin(page, url, "Ann")
+    exact = {("P001", source, "Parotid_L"): 8 for source in SOURCES}
+    with running(study_folder(tmp_path / "out", 1, structures=("Parotid_L",), changes=exact)) as url:
+        page.goto(url)
+        begin(page, "Ann")
     planes = page.evaluate(SEEN)
     for plane in planes:
         assert plane["contour"] == pytest.approx(plane["bright"], abs=3)
@@ -158,7 +178,8 @@ def test_the_viewer_shows_the_contour_where_it_is_and_obeys_its_controls(tmp_pat
 def test_a_score_on_five_points_can_be_corrected_and_a_held_key_scores_once(tmp_path, page):
     out = study_folder(tmp_path / "out", 1)
     with running(out, "--scale", "5") as url:
-        begin(page, url, "Ann")
+        page.goto(url)
+        begin(page, "Ann")
         page.keyboard.down("5")
         wait_for(page, "ready", "case 2 ")
         page.keyboard.down("5")  # repeats, since it was never released

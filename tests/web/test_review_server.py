@@ -2,19 +2,21 @@ import base64
 import http.client
 import json
 import threading
+from collections import Counter
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from rating_studies import GRID, SOURCES, block, study_folder
+from rating_studies import GRID, SOURCES, block, dicom_study, study_folder
 
 from neckline.outcome.errors import RefusedError
-from neckline.study.inventory import State
+from neckline.study.inventory import State, read_inventory
 from neckline.study.rating_store import RatingStore
 from neckline.web.review import review_app
 from neckline.web.server import LocalServer
 from neckline.workflows.review import Review
+from neckline.workflows.study import study
 
 
 class Client:
@@ -102,6 +104,15 @@ def test_cases_differ_in_nothing_but_their_structure_and_its_voxels(client):
     assert not [word for word in (*SOURCES, "P001", "P002", "Doe", "804.5") if word.encode() in client.heard]
 
 
+def test_the_same_voxels_look_the_same_whatever_their_names_colour_and_points(tmp_path):
+    study(dicom_study(tmp_path / "cases", widths=(8, 8, 8)), tmp_path / "out", reference="Expert")
+    inventory = read_inventory(tmp_path / "out")
+    assert len({len(inventory.structure(each).outlines[0]) for each in inventory.contours}) == len(SOURCES)
+    with serving(tmp_path / "out") as client:
+        answers = Counter(client.ask(f"api/cases/{case}/contour").body for case in client.cases())
+    assert list(answers.values()) == [len(SOURCES)] * len(inventory.structures)
+
+
 @pytest.mark.parametrize(
     ("body", "status"),
     [
@@ -155,6 +166,11 @@ def test_only_drawn_contours_are_offered_on_the_scale_last_used(tmp_path):
     review.rate(review.start("Ann")[1][0].id, 5, 1)
     assert [case.score for case in Review(out).start("Ann")[1]] == [5, None, None, None, None]
     assert [case.score for case in Review(out, 3).start("Ann")[1]] == [None] * 5
+
+
+def test_a_structure_whose_name_would_tell_its_source_is_not_offered(tmp_path):
+    changes = {("P001", source, "Brainstem"): State.NOT_DRAWN for source in SOURCES[1:]}
+    assert [name for name, _ in order(study_folder(tmp_path / "out", 1, changes=changes), "Ann")] == ["Parotid_L"] * 3
 
 
 def test_a_folder_that_cannot_be_rated_is_refused(tmp_path, out):

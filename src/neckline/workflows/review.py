@@ -3,6 +3,7 @@
 import hmac
 import json
 import threading
+from collections import Counter
 from dataclasses import astuple, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -84,7 +85,9 @@ class Review:
     def _showable(self) -> tuple[list[Contour], list[Finding]]:
         without = [each.pseudonym for each in self._inventory.patients if not (each.ct and Path(each.ct).exists())]
         contours = [each for each in self._inventory.contours if each.state is State.DRAWN]
-        contours = [each for each in contours if each.patient not in without]
+        # The very name of a structure that one source alone draws would tell its source.
+        sources = Counter(structure for structure, _ in {(each.structure, each.source) for each in contours})
+        contours = [each for each in contours if sources[each.structure] > 1 and each.patient not in without]
         remedy = "Put each CT with its patient's contours, and run `neckline study` again with --overwrite."
         if not contours:
             raise RefusedError(f"A contour is rated on its CT, and the study has none or they have moved. {remedy}")
