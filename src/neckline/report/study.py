@@ -22,7 +22,7 @@ from neckline.study.statistics import share
 
 REFERENCE_COLOUR = "#ff4fd8"
 _OTHER = "About the files and settings"
-_PLOTTED = ("dice", "surface_dice", "hd95_mm", "median_distance_mm")
+_PLOTTED = ("dice", "surface_dice", "hd95_mm", "mean_distance_mm", "median_distance_mm")
 
 
 @dataclass(frozen=True)

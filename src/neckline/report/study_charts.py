@@ -16,7 +16,7 @@ _PANELS_ACROSS = 5
 
 def box_plots(groups: Groups, measures: Sequence[Measure], colours: Mapping[str, str]) -> str:
     """A panel per measure. A failure has no distance, so it is marked at the edge."""
-    with chart(11, 0.2 + len(groups) * (0.12 + 0.11 * len(colours))) as figure:
+    with chart(13, 0.2 + len(groups) * (0.12 + 0.11 * len(colours))) as figure:
         panels = figure.subplots(1, len(measures), sharey=True, gridspec_kw={"wspace": 0.12, "top": 0.99, "bottom": 0})
         for axes, measure in zip(panels, measures, strict=True):
             for lane, (source, colour) in enumerate(colours.items()):

@@ -9,6 +9,7 @@ from neckline.anatomy.names import NameMatcher
 from neckline.study.layout import check_source_count, no_such_reference
 from neckline.study.plan import SourcePlan, StudyPlan
 
+_SIDES = ("l", "r", "lt", "rt")
 _GAP = r"[\s_.:-]+"
 
 
@@ -24,8 +25,9 @@ class Affixes:
         if found is None:
             return None
         rest, whole = found[found.lastindex or 0].strip(" _"), self.matcher.match(name)
-        # `L_Parotid` is a left gland, not model L's.
-        return None if whole and whole != self.matcher.match(rest) else rest
+        # `L_Cochlea` is the left one, not model L's; but `M_Esophagus` is model M's, not the middle part.
+        is_sided = bool(whole) and name[: name.find(rest)].strip(" _.:-").casefold() in _SIDES
+        return None if is_sided or (whole and not self.matcher.match(rest)) else rest
 
     def split(self, name: str) -> tuple[str, str] | None:
         """The source with the longest affix that fits, and the rest."""
@@ -36,7 +38,9 @@ class Affixes:
 def _pattern(source: str, plan: SourcePlan) -> str:
     if plan.prefix or plan.suffix:
         return f"{re.escape(plan.prefix)}(.+){re.escape(plan.suffix)}"
-    return f"{re.escape(source)}{_GAP}(.+)|(.+?){_GAP}{re.escape(source)}"
+    prefixed = f"{re.escape(source)}{_GAP}(.+)"
+    # At the end of a name, L is a side.
+    return prefixed if source.casefold() in _SIDES else f"{prefixed}|(.+?){_GAP}{re.escape(source)}"
 
 
 def combined_sources(names: Iterable[str], plan: StudyPlan, matcher: NameMatcher) -> tuple[Affixes, bool]:
@@ -48,10 +52,10 @@ def combined_sources(names: Iterable[str], plan: StudyPlan, matcher: NameMatcher
     unclaimed = [name for name in names if not affixes.split(name)]
     drawn = {matcher.match(name) for name in own or unclaimed} - {None}
     candidates = _candidates(unclaimed, matcher)
-    if not drawn and not own and not named:
-        raise no_such_reference(plan.reference, list(candidates))
     # A vendor draws much of what the reference does; the prefixes of helper structures do not.
     inferred = [affix for affix, found in candidates.items() if 2 * len(found & drawn) >= max(len(drawn), 1)]
+    if not (own or named or inferred):
+        raise no_such_reference(plan.reference, list(candidates))
     affixes = Affixes(plan, matcher, [*affixes.sources, *([] if named else inferred)])
     if unused := [source for source in named if not any(affixes.without(source, name) for name in names)]:
         raise no_such_reference(unused[0], list(candidates))

@@ -149,7 +149,8 @@ def _is_judged(row: Row) -> bool:
 
 def _definition(cohort: Cohort, row: Row) -> _Told | None:
     if not _is_judged(row):
-        return None
+        apart = row.get("containment") == 0
+        return (Severity.CHECK, "poor-overlap", "Does not overlap the reference at all.") if apart else None
     fit = cohort.held(row["patient"], row["source"], row["structure"]).resembles
     better = f" It fits the reference's {fit[0]} better, with a Dice of {fit[1]:.2f}." if fit else ""
     if nested := _nested([row], *NESTED_ONCE):

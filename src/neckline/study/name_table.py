@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from unicodedata import normalize
 
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.names_aliases import LONGEST_NAME, alias_key
@@ -132,7 +133,7 @@ def _alike(name: str) -> Row:
 
 
 def _key(source: str, name: str) -> _Key:
-    return source.strip().casefold(), name.strip()
+    return normalize("NFKC", source).strip().casefold(), normalize("NFKC", name).strip()
 
 
 def _is_member(structure: str, patterns: tuple[str, ...] | list[str]) -> bool:
