@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from neckline.metrics.agreement import Status
-from neckline.study.inventory import State
+from neckline.study.inventory import FAILURES, State
 from neckline.study.measured import Held, Measured
 from neckline.study.measures import Row
 from neckline.study.name_table import NameTable
 from neckline.study.plan import StudyPlan
 
 NOT_DRAWN = "not drawn"
-_FAILURES = (State.MISSING, State.EMPTY, State.OUTSIDE_SCAN)
 _ZERO_ON_FAILURE = dict.fromkeys(("dice", "jaccard", "surface_dice", "coverage"), 0.0)
 
 
@@ -62,7 +61,7 @@ class Cohort:
                     theirs = self.held(patient, source, structure)
                     # The measured row itself is completed, since a copy of each would double the study's memory.
                     row = measured.pairs.get(source, {}).get(structure) or _unmeasured(ours, theirs)
-                    failed = ours.state is State.DRAWN and theirs.state in _FAILURES
+                    failed = ours.state is State.DRAWN and theirs.state in FAILURES
                     row |= {"patient": patient, "source": source, "structure": structure, "failed": failed}
                     row |= {"with_dose": measured.with_dose, **(_ZERO_ON_FAILURE if failed else {})}
                     yield row

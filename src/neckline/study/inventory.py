@@ -27,6 +27,9 @@ class State(StrEnum):
     AMBIGUOUS = "ambiguous"  # several of the source's names could be meant
 
 
+FAILURES = (State.MISSING, State.EMPTY, State.OUTSIDE_SCAN)  # of a source, where the reference is drawn
+
+
 @dataclass(frozen=True, slots=True)
 class Contour:
     patient: str  # the pseudonym

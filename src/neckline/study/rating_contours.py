@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from neckline.study.inventory import Contour, Inventory, State
+from neckline.study.inventory import FAILURES, Contour, Inventory, State
 from neckline.study.rating_store import WHOLE_PATIENT, ContourKey
 
 GEOMETRY_METRICS = {
@@ -15,7 +15,6 @@ GEOMETRY_METRICS = {
     "hd95_mm": "HD95 (mm)",
     "added_path_mm": "Added path (mm)",
 }
-_FAILURES = (State.MISSING, State.EMPTY, State.OUTSIDE_SCAN)
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def candidates_of(inventory: Inventory, metrics: Iterable[Mapping[str, Any]] = (
         has_reference = (key.patient, inventory.reference, key.structure) in drawn
         if key.place in drawn:
             found.append(Candidate(key, False, has_reference, measured.get(key.place, {})))
-        elif has_reference and contour.state in _FAILURES:
+        elif has_reference and contour.state in FAILURES:
             found.append(Candidate(key, True, has_reference, {}))
     return found
 
