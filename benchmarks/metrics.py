@@ -14,6 +14,7 @@ RTSTRUCTs on a blank CT; of the planning case, the clinical set is compared with
 """
 
 import argparse
+import compileall
 import csv
 import sys
 import tempfile
@@ -23,6 +24,7 @@ from pathlib import Path
 import surface_distance
 from rtstruct import run, seconds
 
+import neckline
 from neckline.geometry import Structure
 from neckline.geometry.regrid import moved
 from neckline.io.ct import Ct, read_ct
@@ -86,6 +88,7 @@ def main() -> None:
     parser.add_argument("--scan", default="0522c0017")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(Path(neckline.__file__).parent, quiet=1)  # as pip did for the peers
     scan, case = options.data / "two-readers" / options.scan, options.data / "planning-case"
     sources = read_sources({reader: scan / reader for reader in ("oncologist", "radiographer")})
     first, second = (source.structures for source in sources.values())
