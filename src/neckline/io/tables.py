@@ -33,18 +33,20 @@ def write_xlsx(path: Path, sheets: Mapping[str, Table]) -> None:
     """A sheet for each table. Excel allows names of up to 31 characters."""
     from xlsxwriter import Workbook
 
-    with Workbook(path, {"in_memory": True}) as book:
+    # Row by row, through scratch files beside the workbook: held whole, a large study's would outweigh a scan.
+    with Workbook(path, {"constant_memory": True, "tmpdir": str(path.parent)}) as book:
         bold = book.add_format({"bold": True})
         for name, table in sheets.items():
-            sheet, rows = book.add_worksheet(name), list(table.cells())
-            for number, row in enumerate(rows):
+            sheet, widths = book.add_worksheet(name), [0] * len(table.columns)
+            for number, row in enumerate(table.cells()):
+                widths = [max(width, len(str(cell))) for width, cell in zip(widths, row, strict=True)]
                 for column, cell in enumerate(row):
                     if isinstance(cell, str):
                         sheet.write_string(number, column, cell, None if number else bold)
                     elif cell is not None:
                         sheet.write_number(number, column, cell)
-            for column, cells in enumerate(zip(*rows, strict=True)):
-                sheet.set_column(column, column, min(max(len(str(cell)) for cell in cells) + 2, _WIDEST_COLUMN))
+            for column, width in enumerate(widths):
+                sheet.set_column(column, column, min(width + 2, _WIDEST_COLUMN))
             sheet.freeze_panes(1, 0)
 
 
