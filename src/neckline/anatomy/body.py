@@ -1,15 +1,15 @@
-"""The patient without couch, mask or head rest, on a coarse axial grid."""
+"""The patient without couch, mask or head rest, on a coarse grid."""
 
 import numpy as np
 from scipy import ndimage
 
 from neckline.anatomy.catalogue import BODY
-from neckline.geometry import Scan, Structure
+from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import bounding_box, grown
 from neckline.geometry.morphology import dilated_in_plane, eroded_in_plane, holes_in_plane, pieces
-from neckline.geometry.resample import axial_grid, resampled
+from neckline.geometry.regrid import upright
+from neckline.geometry.resample import resampled
 from neckline.geometry.scan import AIR_HU
-from neckline.geometry.upright import Upright
 
 PIXEL_MM = 2.0
 _SOLID_HU = -250  # below fat; a mask's thin shell averages out lower still
@@ -20,8 +20,7 @@ _LIMB_CC = 150
 
 def rough_body(scan: Scan) -> Structure:
     """Good to about 2 mm. Lungs, airways and sinuses are inside."""
-    bounds = scan.grid.bounds_mm()
-    grid = axial_grid(bounds, (_slice_mm(scan), PIXEL_MM, PIXEL_MM))
+    grid = _coarse_grid(scan.grid)
     hu = resampled(scan.hu, scan.grid, grid, AIR_HU, blur_mm=(0, PIXEL_MM, PIXEL_MM))
     box = grown(bounding_box(hu > _SOLID_HU), (0, 4, 4), grid.shape)
     hu = hu[box]
@@ -32,9 +31,16 @@ def rough_body(scan: Scan) -> Structure:
     return Structure.from_mask(BODY, grid, solid, box)
 
 
-def _slice_mm(scan: Scan) -> float:
-    own = Upright.of(scan.grid).spacing_mm(scan.grid)[0]
-    return float(own * np.ceil(PIXEL_MM / own - 0.1))
+def _coarse_grid(grid: Grid) -> Grid:
+    """Upright and centred on the scan. It keeps any tilt of the scan's own axes, which makes resampling quick."""
+    own = upright(grid)
+    factors = PIXEL_MM / own.spacing_mm
+    factors[0] = np.ceil(factors[0] - 0.1)  # whole slices
+    last = np.array(own.shape) - 1
+    shape = np.ceil(np.round(last / factors, 3)).astype(int) + 1
+    scaling = np.diag([*factors, 1.0])
+    scaling[:3, 3] = (last - (shape - 1) * factors) / 2
+    return Grid.from_affine(own.affine @ scaling, shape.tolist())
 
 
 def _opened(mask: np.ndarray, steps: int) -> np.ndarray:

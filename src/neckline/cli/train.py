@@ -9,7 +9,7 @@ from neckline.cli.console import progress_bar, say, show_findings
 from neckline.cli.options import Out, Overwrite
 from neckline.outcome.findings import Finding, Severity
 
-_RECIPE_HELP = "`quick`, `standard`, `built-in`, or a TOML file."
+_RECIPE_HELP = "`quick`, `standard`, or a TOML file."
 Structures = Annotated[
     list[str] | None, typer.Option("--structure", help="A structure to learn; repeat it.", show_default="every organ")
 ]

@@ -12,6 +12,7 @@ from neckline.geometry.resample import resampled
 from neckline.geometry.upright import Upright
 
 _SMOOTHING_MM = 1.4
+_NOISE_MM = 0.6
 _CORTEX_HU = 140  # where clinicians put the edge of the mandible in the built-in model's training cases
 _AIR_HU = -400
 _EDGE_HU = 100
@@ -43,15 +44,16 @@ def fitted(
         probability[source], detail * _SMOOTHING_MM / grid.spacing_mm * (0.6, 1, 1), mode="nearest"
     )
     field = upright.view(resampled(smooth, grid.cropped(source), part.grid, 0)) - 0.5
-    hu = ndimage.gaussian_filter(upright.view(part.hu), (0, *(0.6 / spacing[1:])), output=np.float32)
-    field += detail * _IMAGE_WEIGHT * _image_vote(entry(name).tissue, hu)
+    # The vote is smoothed, not the image: blurring bright cortex would move its edge outwards.
+    vote = _image_vote(entry(name).tissue, upright.view(part.hu).astype(np.float32))
+    field += max(detail, 0.3) * _IMAGE_WEIGHT * ndimage.gaussian_filter(vote, (0, *(_NOISE_MM / spacing[1:])))
     z_mm = upright.heights_mm(part.grid)
     field[(z_mm < heights_mm[0]) | (z_mm >= heights_mm[1])] = -1
     _tidy(field, spacing)
     return structure_from_field(name, scan.grid, upright.stored(field), box)
 
 
-def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray | float:
+def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray:
     """From -1, surely not this tissue, to 1."""
     bone = np.clip((hu - _CORTEX_HU) / _EDGE_HU, -1, 1)
     match tissue:
@@ -61,7 +63,7 @@ def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray | float:
             return -np.maximum(bone, 0)
         case "gland":
             return -np.maximum(bone, 0) - np.clip((_AIR_HU - hu) / _EDGE_HU + 1, 0, 1)
-    return 0.0
+    return np.zeros_like(hu)
 
 
 def _tidy(field: np.ndarray, spacing_mm: np.ndarray) -> None:

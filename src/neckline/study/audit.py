@@ -16,7 +16,6 @@ from neckline.study.name_table import NAMES_FILE
 
 COPY_DICE = 0.99
 SHARP_COPY_DICE = 0.997
-REDRAWN_DICE, REDRAWN_MM = 0.98, 0.02  # a thin organ's copy, once a planning system has traced it again
 LEAST_SHARED_SLICES, LEAST_SHARED_PART = 3, 0.2
 LEAST_CC = 2  # in a smaller organ, one slice more or less looks like another definition
 NESTED_ONCE = 0.8, 0.5  # one of containment and coverage is at least the first, and the other at most the second
@@ -131,9 +130,6 @@ def _copy(cohort: Cohort, row: Row) -> _Told | None:
         return Severity.PROBLEM, "copy-exact", "Identical to the reference."
     if dice >= (SHARP_COPY_DICE if row["structure"] in cohort.plan.sharp_edged else COPY_DICE):
         return Severity.PROBLEM, "copy-near", f"Nearly identical to the reference: Dice {dice:.3f}."
-    if dice >= REDRAWN_DICE and row["mean_distance_mm"] < REDRAWN_MM:
-        message = f"Nearly identical to the reference: {row['mean_distance_mm']:.3f} mm apart on average."
-        return Severity.PROBLEM, "copy-near", message
     if same >= LEAST_SHARED_SLICES and same >= LEAST_SHARED_PART * row["reference_slices"]:
         message = f"{same} of the reference's {row['reference_slices']} slices are identical; Dice {dice:.2f}."
         return Severity.CHECK, "copy-slices", message

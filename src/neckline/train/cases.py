@@ -1,10 +1,11 @@
 """Reading a folder of cases into a training pack."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from neckline.anatomy.catalogue import mirror_name, side
+from neckline.anatomy.catalogue import catalogue, mirror_name, side
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure, StructureSet
 from neckline.io.cases import Case, find_cases
@@ -43,7 +44,7 @@ def read_cases(folder: Path, recipe: Recipe, matcher: NameMatcher, progress: Pro
     drawn = Counter(name for case in usable for name in case.structures)
     if missing := [name for name in wanted if name not in drawn]:
         raise RefusedError(f"No case has {', '.join(missing)}. Leave it out, or map your name for it with --aliases.")
-    return packed(usable, list(dict.fromkeys(wanted)) or sorted(drawn), recipe), findings
+    return packed(usable, list(dict.fromkeys(wanted)) or _in_catalogue_order(drawn), recipe), findings
 
 
 def _read_case(case: Case, wanted: list[str], recipe: Recipe, matcher: NameMatcher) -> tuple[ReducedCase, list[str]]:
@@ -53,7 +54,7 @@ def _read_case(case: Case, wanted: list[str], recipe: Recipe, matcher: NameMatch
     check_hounsfield(ct.scan)
     organs, doubts = _organs(read_structures(case.structures, ct)[0], wanted, matcher)
     found = reduced(ct.scan, organs, recipe)
-    if not found.structures:
+    if not found.structures and not wanted:
         raise RefusedError("None of its structures is an organ to be learned. `neckline names` shows how names match.")
     return found, doubts
 
@@ -72,6 +73,10 @@ def _organs(structures: StructureSet, wanted: list[str], matcher: NameMatcher) -
             doubts.append(f"{left} lies to the right of {right}, so neither is used.")
             del organs[left], organs[right]
     return list(organs.values()), doubts
+
+
+def _in_catalogue_order(names: Collection[str]) -> list[str]:
+    return [name for name in catalogue() if name in names] + sorted(set(names) - set(catalogue()))
 
 
 def _is_organ(name: str) -> bool:

@@ -40,12 +40,15 @@ class UNet(nn.Module):
         levels = list(zip(widths, widths[1:], recipe.strides, strict=False))
         self.stem = _layer(len(_WINDOWS_HU), widths[0])
         self.downs = nn.ModuleList(
-            nn.Sequential(_layer(fine, coarse, stride), Residual(coarse, recipe.dropout)) for fine, coarse, stride in levels
+            nn.Sequential(_layer(fine, coarse, stride), Residual(coarse, recipe.dropout))
+            for fine, coarse, stride in levels
         )
         self.ups = nn.ModuleList(
             nn.ConvTranspose3d(coarse, fine, (z, y, x), (z, y, x), bias=False) for fine, coarse, (z, y, x) in levels
         )
-        self.merges = nn.ModuleList([_layer(widths[0], widths[0]), *(Residual(width, recipe.dropout) for width in widths[1:-1])])
+        self.merges = nn.ModuleList(
+            [_layer(widths[0], widths[0]), *(Residual(width, recipe.dropout) for width in widths[1:-1])]
+        )
         self.head = nn.Conv3d(widths[0], outputs, 1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias, _PRIOR_LOGIT)

@@ -52,7 +52,6 @@ class StageRecipe(Strict):
 class Recipe(Strict):
     stages: tuple[StageRecipe, ...]
     structures: tuple[str, ...] = ()  # TG-263 names; by default, the organs that the cases have
-    name: str = ""  # by default, the name of the model's folder
     seed: int = 0
     format: Literal[1] = 1
 

@@ -67,7 +67,7 @@ def train_organs(
         record = _record("train organs", pack, findings)
         with record.timed("train"):
             results = trained(pack, work, minutes, restart, part_of(progress, 0.02, 1))
-        description = write_bundle(folder, pack.recipe.name or name, pack, results)
+        description = write_bundle(folder, name, pack, results)
         record.settings |= {"minutes": minutes, "device": training_device().type}
         record.write(folder)
     shutil.rmtree(work)
