@@ -20,6 +20,6 @@ lint: .venv/dev
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev: .venv/base
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[train,dev]"
+.venv/dev: .venv/base requirements-dev.txt
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable ".[train]"
 	touch $@

@@ -41,6 +41,8 @@ def untrained_model():
     from nnunetv2.run.run_training import get_trainer_from_args
 
     trainer = get_trainer_from_args("1", "3d_fullres", 0, device=torch.device("cpu"))
+    Path(trainer.preprocessed_dataset_folder).mkdir()
+    Path(trainer.preprocessed_dataset_folder, "none.b2nd").touch()  # it only looks at how cases would be stored
     trainer.initialize()
     trainer.inference_allowed_mirroring_axes = None
     trainer.save_checkpoint(str(Path(trainer.output_folder) / "checkpoint_final.pth"))

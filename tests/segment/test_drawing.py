@@ -24,7 +24,7 @@ def drawn(name, hu, guess):
 
 @pytest.mark.parametrize("error_mm", [-1.2, 1.2])
 def test_bone_snaps_to_its_cortex_and_keeps_its_marrow(error_mm):
-    found = drawn("Bone_Mandible", np.where(abs(RADIUS_MM - 8.5) < 1.5, 1200, 30), RADIUS_MM < 10 + error_mm)
+    found = drawn("Bone_Mandible", np.where(abs(RADIUS_MM - 8.5) < 1.5, 1200, 30), 10 + error_mm > RADIUS_MM)
     assert found[RADIUS_MM < 9.3].all()
     assert not found[RADIUS_MM > 10.7].any()
 

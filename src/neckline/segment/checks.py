@@ -54,7 +54,7 @@ def _extent(organ: Organ, structure: Structure) -> Doubts:
         yield (
             Severity.CHECK,
             "cut-off",
-            f"is cut off by the scan's {' and '.join(unexpected)} edge, so its volume and mean dose are those of a part",
+            f"is cut off by the scan's {' and '.join(unexpected)} edge: its volume and mean dose are those of a part",
         )
     if facts.runs_on and "lower" not in edges:
         why = "the model reaches no lower" if organ.at_model_limit else "the model lost it there"
