@@ -1,5 +1,6 @@
 """The `neckline` command. Each command imports its workflow when it runs, so that `--help` is instant."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -43,8 +44,12 @@ def _root(
 
 
 def main() -> None:
+    # Imports make a great many objects and no garbage. Searching them, also at exit, costs a short run a tenth.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="neckline")
     except RefusedError as error:
         say(f"Error: {error}", error=True)
         sys.exit(2)
+    finally:
+        gc.freeze()

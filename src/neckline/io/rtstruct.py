@@ -19,6 +19,7 @@ from neckline.outcome.errors import RefusedError
 DAMAGED = "The structure file is cut short or damaged. Export or copy it again."
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _GEOMETRIC_TYPE, _POINT_COUNT, _CONTOUR_DATA = 0x30060042, 0x30060046, 0x30060050
+_REFERENCED_IMAGE = 0x00081155
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def parse_rtstruct(dataset: Dataset) -> RtStruct:
     frame_uid = text(frames[0] if frames else dataset, "FrameOfReferenceUID")
     rois = (_roi(item, drawn[n], observed[n], frame_uid) for n, item in zip(numbers, described, strict=True))
     series = list(_nested(frames, "RTReferencedStudySequence", "RTReferencedSeriesSequence"))
-    images = (text(image, "ReferencedSOPInstanceUID") for image in _nested(series, "ContourImageSequence"))
+    images = (_raw(image, _REFERENCED_IMAGE).decode() for image in _nested(series, "ContourImageSequence"))
     series_uids = frozenset(text(item, "SeriesInstanceUID") for item in series)
     return RtStruct(tuple(rois), series_uids, frozenset(images), tuple(_anchors(dataset.ROIContourSequence)))
 
@@ -80,7 +81,7 @@ def _anchors(drawn: Sequence[Dataset]) -> Iterator[tuple[str, np.ndarray]]:
         for contour in contours[:1] + contours[-1:]:
             for image in contour.get("ContourImageSequence") or []:
                 if _raw(contour, _GEOMETRIC_TYPE).decode() in _CLOSED and (points := _points(contour)).size:
-                    yield text(image, "ReferencedSOPInstanceUID"), points
+                    yield _raw(image, _REFERENCED_IMAGE).decode(), points
 
 
 def _by_roi(items: Sequence[Dataset] | None) -> dict[int, list[Dataset]]:

@@ -119,7 +119,9 @@ def _rows(
     reference, test = map(_with_left_out, sources, lost)
     found = matches(reference, test, matcher, pairs)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return list(pool.map(lambda match: row_of(match, lost, settings, dose), found))
+        large_first = sorted(found, key=lambda match: -(match.reference.mask.size if match.reference else 0))
+        rows = {match: pool.submit(row_of, match, lost, settings, dose) for match in large_first}
+    return [rows[match].result() for match in found]
 
 
 def _with_left_out(source: Source, lost: Mapping[str, object]) -> StructureSet:
