@@ -21,6 +21,7 @@ EQUIPMENT = {
     "solid board": ((Y >= 200) & (Y < 220) & (abs(X - 180) < 150), 120),
     "hollow couch": ((abs(Y - 220) < 20) & (abs(X - 180) < 150) & ~((abs(Y - 220) < 18) & (abs(X - 180) < 148)), 200),
     "mask": ((Z >= 12) & ((ellipse(60, 60) & ~ellipse(58, 58)) | ((abs(abs(X - 180) - 56) < 1) & (Y > 120))), -100),
+    "clamp": ((Z < 8) & (abs(X - 302) < 14) & (Y > 110) & (Y < 200), 320),
     "head rest": ((Z >= 14) & (abs(Y - 205) < 20) & (abs(X - 180) < 50), 130),
 }
 
@@ -64,3 +65,11 @@ def test_a_cut_field_of_view_is_reported_on_the_patients_side(turn):
     assert cut_edges(body) == ["lower", "upper", "left"]
     assert [finding.code for finding in scan_findings(body)] == ["cut-off"]
     assert scan_findings(outline(whole)) == []
+
+
+def test_a_reconstruction_circle_smaller_than_the_image_is_reported():
+    square = scan_with().cropped((*GRID.whole[:2], slice(50, 310)))
+    beyond = np.hypot(*(np.indices((260, 260)) - 129.5)) > 95
+    cut = Scan(np.where(beyond, -1000, square.hu).astype(np.int16), square.grid)
+    assert [finding.code for finding in scan_findings(outline(cut))] == ["cut-off"]
+    assert scan_findings(outline(square)) == []

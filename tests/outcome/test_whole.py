@@ -46,8 +46,9 @@ def test_somebody_elses_files_are_never_replaced(tmp_path, earlier):
     assert (tmp_path / "structures" / "drawn.txt").read_text() == "mine"
 
 
-def test_an_input_is_never_replaced(tmp_path):
+@pytest.mark.parametrize("source", [".", "ct", "ct/slice"])
+def test_an_input_is_never_replaced(tmp_path, source):
     write(tmp_path, "ct/slice")
     with pytest.raises(RefusedError, match="also an input"):
-        write(tmp_path, "b.txt", overwrite=True, inputs=[tmp_path / "ct"])
+        write(tmp_path, "b.txt", overwrite=True, inputs=[tmp_path / source])
     assert files(tmp_path) == ["ct/slice", "run.json"]

@@ -1,5 +1,7 @@
 """The built-in model, on the demo patient and on real scans."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from io_phantoms import in_order, tilted
@@ -59,7 +61,7 @@ def test_storage_order_does_not_matter(patient, expected, turn):
 def test_a_mirrored_patient_gives_mirrored_organs(patient, expected):
     found = masks(Scan(patient.hu[..., ::-1], patient.grid))
     for name, mask in expected.items():
-        assert dice(found[mirror_name(name)][..., ::-1], mask) > 0.96, name
+        assert dice(found[mirror_name(name)][..., ::-1], mask) > 0.99, name
 
 
 def test_a_tilted_gantry_gives_the_same_organs(patient, expected):
@@ -94,6 +96,26 @@ def test_an_organ_beyond_the_scan_is_said_to_be_so(patient):
 def test_values_that_are_not_hounsfield_units_are_refused(patient, change):
     with pytest.raises(RefusedError, match="Hounsfield"):
         organs(Scan(change(patient.hu), patient.grid))
+
+
+def test_a_blank_slice_is_refused(patient):
+    hu = patient.hu.copy()
+    hu[60] = -1000
+    with pytest.raises(RefusedError, match="Slice 61 of the CT is blank"):
+        organs(Scan(hu, patient.grid))
+
+
+def test_a_gland_cut_by_the_side_of_the_image_is_reported(patient):
+    cut = patient.cropped(patient.grid.box_around(np.array([[-400, -400, -400], [58, 400, 400]])))
+    findings = segment(cut, [BUNDLE], ["Parotid_L", "Parotid_R"]).findings
+    assert {finding.structure for finding in findings if finding.code == "cut-off"} == {"Parotid_L", "Body"}
+
+
+def test_a_model_that_finds_nothing_in_a_neck_gets_the_blame(patient):
+    outputs = tuple(replace(output, volume_cc=1e4) for output in BUNDLE.description.outputs)
+    weak = replace(BUNDLE, description=replace(BUNDLE.description, name="weak", outputs=outputs))
+    with pytest.raises(RefusedError, match="shows a neck, but the model 'weak'"):
+        segment(patient, [weak], NAMES)
 
 
 @pytest.mark.parametrize("axis", [0, 1])

@@ -36,6 +36,12 @@ def test_partly_drawn_cases_teach_whole_overlapping_organs_on_the_right_sides(tm
         assert 2 * (ours & mask).sum() / (ours.sum() + mask.sum()) > 0.8, name
 
 
+def test_a_model_of_one_organ_cannot_vouch_for_a_neck(tmp_path, cases):
+    train_organs(cases, tmp_path / "model", recipe=write_recipe(tmp_path, 80), structures=["SpinalCanal"])
+    with pytest.raises(RefusedError, match="does not look like a head-and-neck CT"):
+        contour(cases / "case-0", tmp_path / "out", Settings([tmp_path / "model"]))
+
+
 def test_a_stopped_run_resumes_to_the_very_same_network(tmp_path, cases, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     recipe, activities = write_recipe(tmp_path, 8), []

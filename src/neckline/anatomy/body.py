@@ -1,12 +1,12 @@
 """The patient without couch, mask or head rest, on a coarse grid."""
 
 import numpy as np
-from scipy import ndimage
 
 from neckline.anatomy.catalogue import BODY
+from neckline.anatomy.equipment import bare_lumps, boards
 from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import bounding_box, grown
-from neckline.geometry.morphology import dilated_in_plane, eroded_in_plane, holes_in_plane, pieces
+from neckline.geometry.morphology import dilated_in_plane, eroded_in_plane, holes_in_plane, opened_in_plane, pieces
 from neckline.geometry.regrid import upright
 from neckline.geometry.resample import resampled
 from neckline.geometry.scan import AIR_HU
@@ -24,10 +24,10 @@ def rough_body(scan: Scan) -> Structure:
     hu = resampled(scan.hu, scan.grid, grid, AIR_HU, blur_mm=(0, PIXEL_MM, PIXEL_MM))
     box = grown(bounding_box(hu > _SOLID_HU), (0, 4, 4), grid.shape)
     hu = hu[box]
-    solid = hu > _SOLID_HU
+    solid, voxel_cc = hu > _SOLID_HU, float(np.prod(grid.spacing_mm)) / 1000
     if solid.any():
-        solid &= ~_boards(solid)
-        solid = _patient(solid, hu, float(np.prod(grid.spacing_mm)) / 1000)
+        solid &= ~(boards(solid, PIXEL_MM) | bare_lumps(hu, voxel_cc))
+        solid = _patient(solid, hu, voxel_cc)
     return Structure.from_mask(BODY, grid, solid, box)
 
 
@@ -43,13 +43,9 @@ def _coarse_grid(grid: Grid) -> Grid:
     return Grid.from_affine(own.affine @ scaling, shape.tolist())
 
 
-def _opened(mask: np.ndarray, steps: int) -> np.ndarray:
-    return dilated_in_plane(eroded_in_plane(mask, steps), steps)
-
-
 def _patient(solid: np.ndarray, hu: np.ndarray, voxel_cc: float) -> np.ndarray:
     # Opening cuts shells, straps and wires. What survives is the patient, and some lumps of equipment.
-    labels, sizes = pieces(_opened(solid, 2))
+    labels, sizes = pieces(opened_in_plane(solid, 2))
     tissue = np.bincount(labels[(hu > -150) & (hu < 90)], minlength=len(sizes))
     fat = np.bincount(labels[(hu > -150) & (hu < -40)], minlength=len(sizes))
     tissue[0] = 0
@@ -57,7 +53,7 @@ def _patient(solid: np.ndarray, hu: np.ndarray, voxel_cc: float) -> np.ndarray:
     keep = (sizes * voxel_cc > _LIMB_CC) & (tissue > 0.6 * sizes) & (fat > 0.15 * sizes)
     keep[tissue.argmax()] = tissue.any()
     body = keep[labels]
-    fleshy = _opened(solid, 1)
+    fleshy = opened_in_plane(solid, 1)
     for _ in range(round(_REGROWTH_MM / PIXEL_MM)):
         body |= dilated_in_plane(body) & fleshy
     body |= dilated_in_plane(body) & solid & (hu > _FLESH_HU)
@@ -71,25 +67,6 @@ def _with_cavities(body: np.ndarray) -> np.ndarray:
         sealed = dilated_in_plane(planes, steps)
         planes |= eroded_in_plane(sealed | holes_in_plane(sealed), steps)
     return body
-
-
-def _boards(solid: np.ndarray) -> np.ndarray:
-    """Solid boards that the patient lies on. They are recognised where they lie free, as under the neck."""
-    labels, sizes = pieces(_opened(solid, 2), in_plane=True)
-    bands: dict[tuple[int, int], int] = {}
-    for label, (_, rows, columns) in enumerate(ndimage.find_objects(labels), start=1):
-        height, width = rows.stop - rows.start, columns.stop - columns.start
-        if width * PIXEL_MM >= 150 and width >= 5 * height and sizes[label] >= 0.9 * width * height:
-            bands[rows.start, rows.stop] = bands.get((rows.start, rows.stop), 0) + 1
-    boards = np.zeros_like(solid)
-    for (top, bottom), slices in bands.items():
-        if slices >= 3:
-            # Only where the same slab shows in that slice: filled from face to face, with air beyond one of them.
-            free_face = ~solid[:, max(top - 2, 0)] | ~solid[:, min(bottom + 1, solid.shape[1] - 1)]
-            filled = solid[:, top:bottom].all(axis=1)
-            present = (filled & free_face).sum(axis=1) * PIXEL_MM >= 140
-            boards[present, top:bottom] |= (filled & free_face)[present, None]
-    return boards
 
 
 def patient_only(scan: Scan, body: Structure) -> Scan:

@@ -44,3 +44,7 @@ def side(name: str) -> int:
 
 def mirror_name(name: str) -> str:
     return name[:-1] + ("R" if side(name) > 0 else "L") if side(name) else name
+
+
+def can_mirror(names: list[str]) -> bool:
+    return all(mirror_name(name) in names for name in names)

@@ -65,8 +65,10 @@ def _show_result(result: Contoured, out: Path) -> None:
 
 def _show_cases(outcomes: list[CaseOutcome], out: Path) -> None:
     for outcome in outcomes:
-        urgent = [finding for finding in outcome.findings if finding.severity is not Severity.NOTE]
-        say(f"{outcome.name}: {outcome.error or f'done, {len(urgent)} to check'}")
+        problems, checks = (
+            sum(f.severity is each for f in outcome.findings) for each in (Severity.PROBLEM, Severity.CHECK)
+        )
+        say(f"{outcome.name}: {outcome.error or f'done, with {problems} problem(s) and {checks} to check'}")
     failed = sum(outcome.error is not None for outcome in outcomes)
     say(
         f"{len(outcomes) - failed} of {len(outcomes)} cases were contoured into {out}. Review every contour before use."

@@ -42,7 +42,10 @@ def organs(
             progress=progress,
         )
     learned = ", ".join(f"{output.name} ({output.cases} cases)" for output in description.outputs)
-    _finish(f"Trained {learned}. Use it with: neckline contour CT -o OUT --model {out}", findings)
+    _finish(
+        f"Trained {learned}. Its accuracy is not measured yet. Try it with: neckline contour CT -o OUT --model {out}",
+        findings,
+    )
 
 
 def pack(

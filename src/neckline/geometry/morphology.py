@@ -34,3 +34,7 @@ def dilated_in_plane(mask: np.ndarray, steps: int = 1) -> np.ndarray:
 def eroded_in_plane(mask: np.ndarray, steps: int = 1) -> np.ndarray:
     """The edge of the array does not erode: a patient continues beyond the field of view."""
     return ~dilated_in_plane(~mask, steps)
+
+
+def opened_in_plane(mask: np.ndarray, steps: int) -> np.ndarray:
+    return dilated_in_plane(eroded_in_plane(mask, steps), steps)

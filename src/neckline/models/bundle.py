@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from neckline.anatomy.catalogue import mirror_name
+from neckline.anatomy.catalogue import can_mirror
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, validated
 
@@ -61,7 +61,7 @@ class Description(Strict):
             raise ValueError("a model needs at least one output and one stage")
         if len(set(self.names)) < len(self.names):
             raise ValueError("two outputs share a name")
-        if self.mirror and not all(mirror_name(name) in self.names for name in self.names):
+        if self.mirror and not can_mirror(self.names):
             raise ValueError("mirroring needs both sides of each paired structure")
 
     @property

@@ -42,7 +42,7 @@ def _earlier_result(out: Path, overwrite: bool, inputs: Iterable[Path]) -> list[
     entries = [entry for entry in out.iterdir() if any(path.is_relative_to(entry) for path in recorded)]
     sources = [path.resolve() for path in inputs]
     for entry in entries:
-        if any(source.is_relative_to(entry.resolve()) for source in sources):
+        if any(source == out.resolve() or source.is_relative_to(entry.resolve()) for source in sources):
             raise RefusedError(f"{entry.name} in the output folder is also an input. Choose another output folder.")
         if any(path.is_file() and path not in recorded for path in entry.rglob("*")):
             raise _not_ours(entry)

@@ -11,6 +11,8 @@ from neckline.outcome.record import RunRecord
 from neckline.report.page import write_page
 from neckline.report.planes import BONE_HU, SOFT_TISSUE_HU, around, css_colour, middle_mm, three_planes
 
+_EQUIPMENT_HU = (-1000, 500)  # shows the mask and couch beside the skin
+
 
 def write_contour_report(path: Path, scan: Scan, structures: StructureSet, record: RunRecord) -> None:
     rows = []
@@ -18,12 +20,12 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         row = {"colour": None, "pictures": [], "usual_cc": entry(summary["standard_name"]).volume_cc, **summary}
         if summary["name"] in structures:
             structure = structures[summary["name"]]
-            window = BONE_HU if entry(summary["standard_name"]).tissue == "bone" else SOFT_TISSUE_HU
+            window = _window_hu(summary["standard_name"])
             row["colour"] = css_colour(structure)
-            if summary["standard_name"] != BODY:
-                row["pictures"] = three_planes(scan, [structure], middle_mm(structure), around([structure], 15), window)
+            row["pictures"] = three_planes(scan, [structure], middle_mm(structure), around([structure], 15), window)
         rows.append(row)
-    organs = [structures[row["name"]] for row in rows if row["pictures"]] or list(structures)
+    organs = [structures[row["name"]] for row in rows if row["pictures"] and row["standard_name"] != BODY]
+    organs = organs or list(structures)
     write_page(
         path,
         "contour.html",
@@ -33,6 +35,10 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         rows=rows,
         grid=scan.grid,
     )
+
+
+def _window_hu(name: str) -> tuple[int, int]:
+    return _EQUIPMENT_HU if name == BODY else BONE_HU if entry(name).tissue == "bone" else SOFT_TISSUE_HU
 
 
 def _overview_point_mm(organs: list[Structure]) -> np.ndarray:

@@ -7,14 +7,15 @@ from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.skin import body_outline
 from neckline.geometry import Scan
-from neckline.models.bundle import Bundle
+from neckline.models.bundle import Bundle, read_bundle
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress, silent
 from neckline.segment.checks import organ_findings
 from neckline.segment.edges import scan_findings
+from neckline.segment.locate import LEAST_STRUCTURES, NoNeckError, find_neck
 from neckline.segment.organs import Organ, Status, find_organs
-from neckline.segment.units import check_hounsfield
+from neckline.segment.units import check_hounsfield, check_no_blank_slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ def available_names(bundles: Sequence[Bundle]) -> list[str]:
 def segment(scan: Scan, bundles: Sequence[Bundle], names: Sequence[str], progress: Progress = silent) -> Anatomy:
     """The first model that has a structure draws it. The first always runs, since it refuses what is not a neck."""
     check_hounsfield(scan)
+    check_no_blank_slice(scan)
     progress("Finding the patient", 0)
     rough = rough_body(scan)
     if rough.is_empty:
@@ -40,9 +42,23 @@ def segment(scan: Scan, bundles: Sequence[Bundle], names: Sequence[str], progres
         wanted = [name for name in bundle.description.names if name in names and name not in organs]
         if wanted or number == 0:
             progress("Contouring organs", 0.2 + 0.6 * number / len(bundles))
-            organs |= {organ.name: organ for organ in find_organs(scan, patient, bundle, wanted)}
+            organs |= {organ.name: organ for organ in _organs(scan, patient, bundle, wanted)}
     findings = organ_findings(list(organs.values()))
     progress("Outlining the body", 0.8)
     body = body_outline(scan, rough)
     organs.setdefault(BODY, Organ(BODY, Status.CONTOURED, body))
     return Anatomy(organs, findings + scan_findings(body))
+
+
+def _organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> list[Organ]:
+    """The built-in model decides whether there is a neck where this one draws too little to tell, or finds none."""
+    if len(bundle.description.outputs) < LEAST_STRUCTURES:
+        find_neck(patient, read_bundle())
+    try:
+        return find_organs(scan, patient, bundle, names)
+    except NoNeckError as error:
+        find_neck(patient, read_bundle())
+        raise RefusedError(
+            f"The scan shows a neck, but the model '{bundle.description.name}' does not find its organs there. "
+            "Train it for longer or on more cases, or check that the scan covers them."
+        ) from error

@@ -14,6 +14,7 @@ from neckline.segment.organs import Organ, Status
 
 _LEAST_AGREEMENT = 0.85
 _SIDE_RATIO = 1.7
+_END_SLACK_MM = 5
 _ABSENCES = {
     Status.NOT_FOUND: (
         Severity.PROBLEM,
@@ -56,7 +57,11 @@ def _extent(organ: Organ, structure: Structure) -> Doubts:
             "cut-off",
             f"is cut off by the scan's {' and '.join(unexpected)} edge: its volume and mean dose are those of a part",
         )
-    if facts.runs_on and "lower" not in edges:
+    if (
+        facts.runs_on
+        and "lower" not in edges
+        and structure.bounds_mm()[0, 2] > structure.grid.bounds_mm()[0, 2] + _END_SLACK_MM
+    ):
         why = "the model reaches no lower" if organ.at_model_limit else "the model lost it there"
         severity = Severity.NOTE if organ.at_model_limit else Severity.CHECK
         yield (

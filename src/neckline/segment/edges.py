@@ -7,15 +7,18 @@ from neckline.geometry.upright import Upright
 from neckline.outcome.findings import Finding, Severity
 
 _EDGE_NAMES = (("lower", "upper"), ("front", "back"), ("right", "left"))
+_SLACK_MM = (0, 3, 3)  # a network takes the side of the image for skin, and stops just short of it
 _THICK_SLICE_MM = 4.0
-_RIM_PIXELS = 3
+_RIM_MM = 1.5
+_RIM_ARC_MM = 100
 
 
 def cut_edges(structure: Structure) -> list[str]:
     """The edges of the scan that the structure touches, in the patient's directions."""
     upright, edges = Upright.of(structure.grid), []
-    for axis, names in zip(upright.axes, _EDGE_NAMES, strict=True):
-        touches = structure.box[axis].start == 0, structure.box[axis].stop == structure.grid.shape[axis]
+    for axis, names, slack_mm in zip(upright.axes, _EDGE_NAMES, _SLACK_MM, strict=True):
+        spare = np.array([structure.box[axis].start, structure.grid.shape[axis] - structure.box[axis].stop])
+        touches = spare * structure.grid.spacing_mm[axis] <= slack_mm
         ordered = touches[::-1] if axis in upright.flipped else touches
         edges += [name for name, touching in zip(names, ordered, strict=True) if touching]
     return edges
@@ -35,9 +38,11 @@ def scan_findings(body: Structure) -> list[Finding]:
 
 
 def _reaches_rim(body: Structure) -> bool:
-    """Scanners reconstruct a circle inside the square image: a patient who ends right on that circle was cut."""
+    """Scanners reconstruct a circle. A patient who ends on the largest one, or along any for long, was cut by it."""
     grid = body.grid
     if grid.rows != grid.columns or body.is_empty:
         return False
     pixels = np.argwhere(body.mask.any(axis=0)) + np.array([body.box[1].start, body.box[2].start])
-    return bool(abs(np.linalg.norm(pixels - (grid.rows - 1) / 2, axis=1).max() - grid.rows / 2) < _RIM_PIXELS)
+    radii_mm = np.linalg.norm(pixels - (grid.rows - 1) / 2, axis=1) * grid.spacing_mm[1]
+    arc_mm = np.count_nonzero(radii_mm > radii_mm.max() - _RIM_MM) * grid.pixel_area_mm2 / _RIM_MM
+    return bool(abs(radii_mm.max() - grid.rows / 2 * grid.spacing_mm[1]) < 2 * _RIM_MM or arc_mm > _RIM_ARC_MM)

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from neckline.anatomy.catalogue import entry, mirror_name, side
-from neckline.geometry import Structure
+from neckline.geometry import Scan, Structure
 from neckline.geometry.morphology import pieces
-from neckline.models.bundle import Description, Output
+from neckline.models.bundle import Bundle, Description, Output
 from neckline.outcome.errors import RefusedError
 from neckline.segment.landmarks import landmark_mm
-from neckline.segment.predict import Prediction
+from neckline.segment.predict import Prediction, predict
 
+LEAST_STRUCTURES = 3  # in their usual layout, to show a neck
 _CANDIDATES = 3  # per structure
 _LEAST_SHARE = 0.15  # of the usual volume, for a piece to count as evidence
 _MARGIN_MM = 15
+
+
+class NoNeckError(RefusedError):
+    """Either the scan has no neck, or the model is too weak to find it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,10 @@ class _Candidate:
     shift_mm: np.ndarray
 
 
+def find_neck(patient: Scan, bundle: Bundle) -> Location:
+    return locate(predict(patient, patient.grid.bounds_mm(), bundle, stage=0), bundle.description)
+
+
 def locate(prediction: Prediction, description: Description) -> Location:
     """A network can mistake any blob for an organ, but not several blobs for several organs in their usual layout."""
     candidates = [
@@ -52,8 +61,8 @@ def locate(prediction: Prediction, description: Description) -> Location:
     # The cord and the oesophagus also run through the chest, so they alone do not show a neck.
     local = [candidate for candidate in best if not entry(candidate.output.name).runs_on]
     could_be_local = sum(not entry(name).runs_on for name in description.names)
-    if len(best) < min(3, len(description.outputs)) or len(local) < min(2, could_be_local):
-        raise RefusedError(
+    if len(best) < min(LEAST_STRUCTURES, len(description.outputs)) or len(local) < min(2, could_be_local):
+        raise NoNeckError(
             "This does not look like a head-and-neck CT: the model found no group of its organs in their usual "
             "layout. Give a scan that covers the jaw and upper neck, and check that its orientation is stored right."
         )

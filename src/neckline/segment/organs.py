@@ -13,7 +13,7 @@ from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Bundle, Output
 from neckline.segment.fit import fitted
 from neckline.segment.junctions import meet_on_planes
-from neckline.segment.locate import Location, locate
+from neckline.segment.locate import Location, find_neck
 from neckline.segment.predict import predict
 
 _LEAST_SHARE = 0.02  # of the usual volume; less is noise
@@ -40,7 +40,7 @@ class Organ:
 def find_organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> list[Organ]:
     """`patient` is the scan without its surroundings. The structures lie on the grid of `scan`."""
     description, extent = bundle.description, patient.grid.bounds_mm()
-    location = locate(predict(patient, extent, bundle, stage=0), description)
+    location = find_neck(patient, bundle)
     region = np.clip(location.bounds_mm, *extent)
     prediction = predict(patient, region, bundle, stage=-1)
     probabilities = dict(zip(description.names, prediction.probabilities, strict=True))
@@ -52,7 +52,7 @@ def find_organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> 
         if (name := output.name) not in names:
             continue
         structure = fitted(name, probabilities[name], prediction.grid, scan, description.blur_mm, heights[name])
-        if (status := _status(structure, output, location, extent)) is not Status.CONTOURED:
+        if (status := _status(structure, output, location, scan.grid.bounds_mm())) is not Status.CONTOURED:
             organs.append(Organ(name, status))
             continue
         at_limit = extent[0, 2] + 5 < structure.bounds_mm()[0, 2] < region[0, 2] + 5

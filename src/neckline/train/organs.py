@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from neckline.anatomy.catalogue import can_mirror
 from neckline.models.bundle import CARD_NAME, Description, Stage
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress, part_of
@@ -15,7 +16,6 @@ from neckline.train.card import model_card
 from neckline.train.export import to_onnx
 from neckline.train.loop import Effort, StageTrainer
 from neckline.train.pack import Pack
-from neckline.train.patches import can_mirror
 
 
 def trained(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neckline.anatomy.body import patient_only, rough_body
+from neckline.anatomy.catalogue import can_mirror, mirror_name
 from neckline.geometry import Origin, Scan, Structure
 from neckline.geometry.resample import axial_grid, resampled
 from neckline.geometry.scan import AIR_HU
@@ -60,6 +61,8 @@ def packed(cases: list[ReducedCase], names: list[str], recipe: Recipe) -> Pack:
         corners[row] = bounds.min(axis=0), bounds.max(axis=0)
     shifts = _aligning_shifts(landmarks)
     landmarks, corners = landmarks - shifts, corners - shifts
+    if can_mirror(names):
+        landmarks, corners = _with_mirror_images(landmarks, corners, names)
     outputs = tuple(_output(name, cases, landmarks[:, column]) for column, name in enumerate(names))
     reach = _triple(corners.min(axis=(0, 1))), _triple(corners.max(axis=(0, 1)))
     return Pack(recipe, outputs, reach, tuple(_packed_case(case, names) for case in cases))
@@ -73,8 +76,16 @@ def _aligning_shifts(landmarks: np.ndarray) -> np.ndarray:
     return shifts
 
 
+def _with_mirror_images(landmarks: np.ndarray, corners: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """A symmetric layout, so that a mirrored patient is searched in exactly the mirrored region."""
+    midline, flip = np.array([np.nanmean(landmarks[..., 0], axis=0).mean(), 0, 0]), np.array([-1, 1, 1])
+    landmarks, corners = landmarks - midline, corners - midline
+    swapped = landmarks[:, [names.index(mirror_name(name)) for name in names]]
+    return np.concatenate([landmarks, swapped * flip]), np.concatenate([corners, corners * flip])
+
+
 def _triple(values: np.ndarray) -> Triple:
-    x, y, z = values.round(1).tolist()
+    x, y, z = (values.round(1) + 0).tolist()
     return x, y, z
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from neckline.anatomy.catalogue import mirror_name
+from neckline.anatomy.catalogue import can_mirror, mirror_name
 from neckline.geometry.scan import AIR_HU
 from neckline.train.appearance import varied
 from neckline.train.pack import HU_OF_CODE, Pack
@@ -23,10 +23,6 @@ class Batch(NamedTuple):
     hu: Tensor  # (patches, 1, z, y, x)
     truth: Tensor  # (patches, structures, z, y, x), from 0 to 1
     known: Tensor  # like truth: where it counts
-
-
-def can_mirror(names: list[str]) -> bool:
-    return all(mirror_name(name) in names for name in names)
 
 
 class Patches:

@@ -41,9 +41,12 @@ def contour_cases(
             result = contour(case.ct, out / case.name, settings, overwrite=overwrite, progress=report)
             outcomes.append(CaseOutcome(case.name, result.findings))
         except RefusedError as error:
-            outcomes.append(CaseOutcome(case.name, error=str(error)))
+            outcomes.append(_failed(case.name, str(error), out))
         except Exception as error:
-            outcomes.append(
-                CaseOutcome(case.name, error=f"Unexpected {type(error).__name__}. Run it alone for details.")
-            )
+            outcomes.append(_failed(case.name, f"Unexpected {type(error).__name__}. Run it alone for details.", out))
     return outcomes
+
+
+def _failed(name: str, cause: str, out: Path) -> CaseOutcome:
+    stale = " Its folder still holds the result of an earlier run." if recorded_outputs(out / name) else ""
+    return CaseOutcome(name, error=cause + stale)
