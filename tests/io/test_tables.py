@@ -16,6 +16,14 @@ def test_csv_cannot_run_a_name(tmp_path):
     assert (tmp_path / "t.csv").read_text().splitlines() == ["name,value", "'=1+1,-0.3", "007,", ",1.5e-09"]
 
 
+def test_infinity_is_a_number_and_no_formula(tmp_path):
+    table = Table(["low", "high", "name"], [{"low": -math.inf, "high": math.inf, "name": "-inf"}])
+    write_csv(tmp_path / "t.csv", table)
+    write_xlsx(tmp_path / "t.xlsx", {"Results": table})
+    assert (tmp_path / "t.csv").read_text().splitlines()[1] == "-inf,inf,'-inf"
+    assert list(openpyxl.load_workbook(tmp_path / "t.xlsx")["Results"].values)[1] == ("-inf", "inf", "-inf")
+
+
 def test_xlsx_keeps_text_as_text(tmp_path):
     write_xlsx(tmp_path / "t.xlsx", {"Results": TABLE})
     sheet = openpyxl.load_workbook(tmp_path / "t.xlsx")["Results"]

@@ -41,8 +41,8 @@ def write_xlsx(path: Path, sheets: Mapping[str, Table]) -> None:
             for number, row in enumerate(table.cells()):
                 widths = [max(width, len(str(cell))) for width, cell in zip(widths, row, strict=True)]
                 for column, cell in enumerate(row):
-                    if isinstance(cell, str):
-                        sheet.write_string(number, column, cell, None if number else bold)
+                    if isinstance(cell, str) or cell in (math.inf, -math.inf):  # a workbook has no infinite number
+                        sheet.write_string(number, column, str(cell), None if number else bold)
                     elif cell is not None:
                         sheet.write_number(number, column, cell)
             for column, width in enumerate(widths):
@@ -58,7 +58,7 @@ def _plain(value: Any) -> str | float | None:
         return str(value)
     number = float(value)
     if not math.isfinite(number):
-        return None if math.isnan(number) else str(number)
+        return None if math.isnan(number) else number
     number = number if number.is_integer() else float(f"{number:.6g}")
     return int(number) if number.is_integer() else number
 
