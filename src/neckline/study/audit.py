@@ -49,8 +49,14 @@ def audit(cohort: Cohort, rows: Sequence[Row]) -> list[StudyFinding]:
         if (told := _habit(cohort, own))
     ]
     _mark_independent(cohort, rows, findings)
-    swapped = {(each.patient, each.structure) for each in findings if each.code == "swapped-side"}
-    return [each for each in findings if each.code != "poor-overlap" or (each.patient, each.structure) not in swapped]
+    # A swap explains the poor overlap of its own source or, if it is the reference's, of all.
+    explained = {
+        ("poor-overlap", each.patient, source, each.structure)
+        for each in findings
+        if each.code == "swapped-side"
+        for source in (cohort.tested if each.source == cohort.reference else [each.source])
+    }
+    return [each for each in findings if (each.code, each.patient, each.source, each.structure) not in explained]
 
 
 def _mark_independent(cohort: Cohort, rows: Sequence[Row], findings: Sequence[StudyFinding]) -> None:
