@@ -29,3 +29,21 @@ def test_a_misspelt_reference_is_refused():
     names = [f"{source}_{organ}" for source in ("Expert", "A") for organ in ORGANS]
     with pytest.raises(RefusedError, match="seem to be: A, Expert"):
         sources_of([*names, "Body"], "Exprt")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "source"),
+    [("L_{}", "L"), ("{} (Limbus)", "Limbus"), ("[MV]{}", "MV"), ("AI Rad {}", "AI Rad"), ("{}_AI_v2", "AI_v2")],
+)
+@pytest.mark.parametrize("left", ["Parotid-Lt", "Parotid_Left", "Left Parotid", "Parotid (L)"])
+def test_each_vendor_is_found_and_none_is_invented(spelling, source, left):
+    organs = [left, "Spinal_Cord"]
+    affixes, _ = sources_of([*organs, *map("D_{}".format, organs), *map(spelling.format, organs)])
+    assert (sorted(affixes.sources), affixes.overlooked) == (sorted(["Expert", "D", source]), ())
+    assert [affixes.split(spelling.format(name)) for name in organs] == [(source, name) for name in organs]
+
+
+def test_what_looks_like_a_vendor_but_is_not_taken_for_one_is_told():
+    spellings = ("{}", "MV_{}", "AI_{}_v2", "{} + 3mm")
+    affixes, _ = sources_of([spelling.format(organ) for spelling in spellings for organ in ORGANS])
+    assert (affixes.sources, affixes.overlooked) == (["Expert", "MV"], ("AI_*_v2",))
