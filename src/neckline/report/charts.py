@@ -45,8 +45,9 @@ def add_legend(figure: Figure, colours: Mapping[str, str]) -> None:
 
 
 def data_address(figure: Figure) -> str:
+    """With a margin, since the browser's font may be wider than the one that the labels were measured in."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
+    figure.savefig(buffer, format="svg", bbox_inches="tight", pad_inches=0.25, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -56,11 +57,16 @@ def stacked_bars(counts: Mapping[str, Sequence[int]], categories: Sequence[str])
     colours = {category: matplotlib.colors.to_hex(shade) for category, shade in zip(categories, shades, strict=True)}
     table = np.array(list(counts.values())).reshape(-1, len(categories))
     shares = 100 * table / np.maximum(table.sum(axis=1, keepdims=True), 1)
-    with chart(7, 0.3 + 0.24 * len(table)) as figure:
+    with chart(7, 0.3 + 0.28 * len(table)) as figure:
         axes = figure.add_axes((0, 0, 1, 1))
         for column, colour in enumerate(colours.values()):
-            bars = axes.barh(range(len(table)), shares[:, column], left=shares[:, :column].sum(axis=1), color=colour)
-            axes.bar_label(bars, [str(count or "") for count in table[:, column]], label_type="center")
+            starts = shares[:, :column].sum(axis=1)
+            axes.barh(range(len(table)), shares[:, column], left=starts, color=colour)
+            for row in np.flatnonzero(table[:, column]).tolist():
+                middle = starts[row] + shares[row, column] / 2
+                axes.text(middle, row, str(table[row, column]), ha="center", va="center_baseline")
+        for row in np.flatnonzero(~table.any(axis=1)).tolist():
+            axes.text(1, row, "not yet rated", va="center_baseline", color="#55606e")
         axes.set_yticks(range(len(table)), list(counts))
         axes.set(xlim=(0, 100), ylim=(len(table) - 0.4, -0.6), xlabel="% of ratings")
         add_legend(figure, colours)

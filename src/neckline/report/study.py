@@ -18,7 +18,7 @@ from neckline.study.inventory import Inventory
 from neckline.study.measures import MEASURES, Row
 from neckline.study.measuring import sha256_of
 from neckline.study.results import Analysis, Results
-from neckline.study.statistics import share
+from neckline.study.statistics import fewest_patients, share
 
 REFERENCE_COLOUR = "#ff4fd8"
 _OTHER = "About the files and settings"
@@ -57,6 +57,7 @@ def write_study_report(
         copied=len({(row["patient"], row["structure"]) for row in results.rows if not row["independent"]}),
         verdicts=_nested(results.verdicts, "structure", "source"),
         best_share=share(len(cohort.patients), len(cohort.patients)).low,
+        fewest_patients=fewest_patients(len(cohort.tested)),
         parts=[_part(analysis, colours) for analysis in results.analyses],
         changed=_changed_verdicts(results.analyses),
         cases=worst_cases(results.analyses[0].groups, inventory, all_colours),

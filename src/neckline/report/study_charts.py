@@ -5,35 +5,51 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import ScalarFormatter
 
 from neckline.report.charts import add_legend, chart, data_address
 from neckline.study.analysis import Groups, scores, volume_pairs
 from neckline.study.measures import Measure, Row
+from neckline.study.statistics import quantiles
 
 _PANELS_ACROSS = 5
+_FAILED = "#b71c1c"
 
 
 def box_plots(groups: Groups, measures: Sequence[Measure], colours: Mapping[str, str]) -> str:
-    """A panel per measure. A failure has no distance, so it is marked at the edge."""
+    """A panel per measure. A failure has no distance, so it stands beyond the longest and draws its box there."""
     with chart(13, 0.2 + len(groups) * (0.12 + 0.11 * len(colours))) as figure:
         panels = figure.subplots(1, len(measures), sharey=True, gridspec_kw={"wspace": 0.12, "top": 0.99, "bottom": 0})
         for axes, measure in zip(panels, measures, strict=True):
+            values = {
+                source: [np.array(list(scores(each.get(source, []), measure).values())) for each in groups.values()]
+                for source in colours
+            }
+            edge = _scale(axes, measure, np.concatenate([each for own in values.values() for each in own]))
+            width = 0.8 / len(colours)
             for lane, (source, colour) in enumerate(colours.items()):
-                values = [np.array(list(scores(each.get(source, []), measure).values())) for each in groups.values()]
-                width = 0.8 / len(colours)
-                _boxes(axes, values, np.arange(len(groups)) - 0.4 + (lane + 0.5) * width, 0.8 * width, colour)
-            _scale(axes, measure)
+                for place, each in enumerate(values[source]):
+                    if each.size:
+                        _box(axes, each, edge, place - 0.4 + (lane + 0.5) * width, 0.8 * width, colour)
         panels[0].set_yticks(range(len(groups)), list(groups))
         panels[0].set_ylim(len(groups) - 0.5, -0.5)
         add_legend(figure, colours)
         return data_address(figure)
 
 
-def _boxes(axes: Axes, values: Sequence[np.ndarray], places: np.ndarray, width: float, colour: str) -> None:
-    axes.boxplot(
-        [each[np.isfinite(each)] for each in values],
-        positions=places,
+def box_of(values: np.ndarray, edge: float) -> Row:
+    """As Matplotlib draws it, with the quartiles of the tables. What is infinite is drawn at `edge`."""
+    low, median, high = quantiles(values, (0.25, 0.5, 0.75))
+    reach = 1.5 * (high - low) if high < math.inf else math.inf
+    near = (values >= low - reach) & (values <= high + reach) if low < math.inf else np.isinf(values)
+    ends = {"whislo": values[near].min(initial=low), "whishi": values[near].max(initial=high)}
+    box = {name: min(value, edge) for name, value in {"q1": low, "med": median, "q3": high, **ends}.items()}
+    return box | {"fliers": values[~near & np.isfinite(values)]}
+
+
+def _box(axes: Axes, values: np.ndarray, edge: float, place: float, width: float, colour: str) -> None:
+    axes.bxp(
+        [box_of(values, edge)],
+        positions=[place],
         widths=width,
         orientation="horizontal",
         manage_ticks=False,
@@ -44,21 +60,35 @@ def _boxes(axes: Axes, values: Sequence[np.ndarray], places: np.ndarray, width: 
         medianprops={"color": "#1b2430"},
         flierprops={"marker": ".", "markerfacecolor": colour, "markeredgecolor": "none"},
     )
-    failed = [place for place, each in zip(places, values, strict=True) if np.isinf(each).any()]
-    axes.plot([1] * len(failed), failed, "x", color=colour, transform=axes.get_yaxis_transform(), clip_on=False)
+    if failures := int(np.isinf(values).sum()):
+        axes.annotate(
+            f"\N{MULTIPLICATION SIGN}{failures}",
+            (edge, place),
+            (2, 0),
+            textcoords="offset points",
+            va="center",
+            color=_FAILED,
+            size=8,
+        )
 
 
-def _scale(axes: Axes, measure: Measure) -> None:
-    if measure.is_share:
-        axes.set_xlim(-0.03, 1.03)
-    else:
-        longest = max(axes.get_xlim()[1] * 1.3, 2)
-        axes.set_xscale("symlog", linthresh=1, linscale=0.5)
-        axes.set_xticks([0, 1, 3, 10, 30, 100, 300])
-        axes.set_xlim(-0.1, longest)
-        axes.xaxis.set_major_formatter(ScalarFormatter())
+def _scale(axes: Axes, measure: Measure, values: np.ndarray) -> float:
+    """Returns where a failure is drawn."""
     axes.set_xlabel(measure.label)
     axes.grid(axis="x")
+    if measure.is_share:
+        axes.set_xlim(-0.03, 1.03)
+        return 1
+    longest = 1.3 * float(values[np.isfinite(values)].max(initial=1.5))
+    ticks: dict[float, str] = {tick: str(tick) for tick in (0, 1, 3, 10, 30, 100, 300) if tick <= longest}
+    edge, failed = 5 * longest, bool(np.isinf(values).any())
+    if failed:
+        ticks[edge] = "failed"
+        axes.axvspan(2 * longest, 3 * edge, color=_FAILED, alpha=0.08, linewidth=0)
+    axes.set_xscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_xticks(list(ticks), list(ticks.values()))
+    axes.set_xlim(-0.1, 3 * edge if failed else longest)
+    return edge
 
 
 def volume_plots(groups: Groups, volumes: Sequence[Row], colours: Mapping[str, str]) -> str:

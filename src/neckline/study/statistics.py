@@ -129,3 +129,9 @@ def _means_outside_interval(count: int) -> int:
     if count > MOST_EXACT:
         return int(middle + special.ndtri(ALPHA / 2) * np.sqrt(count * (count + 1) * (2 * count + 1) / 24))
     return int((np.cumsum(_chances_of_sums(np.arange(1, count + 1), middle)) <= ALPHA / 2).sum()) - 1
+
+
+def fewest_patients(sources: int) -> int:
+    """That must differ, all the same way, for any pair of this many sources to pass Holm's correction."""
+    pairs = max(sources * (sources - 1) // 2, 1)
+    return int(np.log2(2 * pairs / ALPHA)) + 1
