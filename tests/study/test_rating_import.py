@@ -112,6 +112,12 @@ def test_a_sheet_past_a_limit_is_refused(out, monkeypatch, limit):
         imported(out, HEADER, GOOD)
 
 
+def test_a_fault_of_many_rows_is_told_once(out):
+    with pytest.raises(RefusedError, match="and 2 more") as refusal:
+        imported(out, HEADER, GOOD, GOOD, GOOD, scale=None)
+    assert str(refusal.value).count("--scale") == 1
+
+
 def test_the_scale_is_never_guessed(out):
     with pytest.raises(RefusedError, match="--scale"):
         imported(out, HEADER, GOOD, scale=None)

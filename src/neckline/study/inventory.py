@@ -37,6 +37,7 @@ class Contour:
     structure: str
     state: State
     sha256: str | None = None  # if drawn: it changes when the contour does, and only then
+    parts: tuple[str, ...] = ()  # the study's other structures that a union merges
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ def read_inventory(out: Path) -> Inventory:
     with refusing(f"The study's inventory is damaged. {_RERUN}"):
         for stored in content["patients"]:
             contours = tuple(
-                Contour(stored["pseudonym"], source, structure, State(state), sha256)
-                for source, structure, state, sha256 in stored["contours"]
+                Contour(stored["pseudonym"], source, structure, State(state), sha256, tuple(parts))
+                for source, structure, state, sha256, parts in stored["contours"]
             )
             patients.append(Patient(**{**stored, "contours": contours}))
         sources = tuple(content["sources"])

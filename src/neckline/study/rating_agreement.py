@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from neckline.study.rating_contours import GEOMETRY_METRICS, Candidate
+from neckline.study.rating_contours import GEOMETRY_METRICS, Candidate, repeats
 from neckline.study.rating_store import ContourKey, Rating
 
 FEWEST_PATIENTS = 5  # for an interval
@@ -92,13 +92,15 @@ def correlations(scored: Sequence[tuple[Candidate, float]]) -> list[Correlation]
     from scipy.stats import spearmanr
 
     structures = sorted({candidate.key.structure for candidate, _ in scored})
+    repeated = repeats([candidate for candidate, _ in scored])
     found = []
     for structure, metric in product([None, *structures] if scored else [], GEOMETRY_METRICS):
         pairs = np.array(
             [
                 (candidate.metrics[metric], score)
                 for candidate, score in scored
-                if metric in candidate.metrics and structure in (None, candidate.key.structure)
+                if metric in candidate.metrics
+                and (candidate.key.structure == structure if structure else candidate.key not in repeated)
             ]
         )
         telling = len(pairs) >= FEWEST_CONTOURS and np.ptp(pairs, axis=0).all()

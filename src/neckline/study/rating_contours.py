@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ class Candidate:
     failed: bool
     has_reference: bool
     metrics: Mapping[str, float]  # those of GEOMETRY_METRICS that were measured
+    parts: tuple[str, ...] = ()  # of a union, as its source or else the reference merged it
 
 
 def key_of(contour: Contour) -> ContourKey:
@@ -32,11 +33,15 @@ def key_of(contour: Contour) -> ContourKey:
 
 
 def whole_patient_keys(inventory: Inventory) -> list[ContourKey]:
-    """For a time that covers all of a source's contours of a patient. It lapses when any of them changes."""
+    """For a time that covers all of a source's contours of a patient. It lapses when any of them changes.
+
+    A union is the study's doing, not the source's.
+    """
     keys = []
     for patient in inventory.patients:
         for source in inventory.sources:
-            drawn = sorted(each.sha256 for each in patient.contours if each.source == source and each.sha256)
+            own = (each for each in patient.contours if each.source == source and not each.parts)
+            drawn = sorted(each.sha256 for each in own if each.sha256)
             digest = hashlib.sha256("".join(drawn).encode()).hexdigest()
             keys.append(ContourKey(patient.pseudonym, source, WHOLE_PATIENT, digest))
     return keys
@@ -47,15 +52,27 @@ def candidates_of(inventory: Inventory, metrics: Iterable[Mapping[str, Any]] = (
     measured = {(row["patient"], row["source"], row["structure"]): _numbers(row) for row in metrics}
     contours = sorted(inventory.contours, key=lambda contour: inventory.sources.index(contour.source))
     drawn = {key_of(contour).place for contour in contours if contour.state is State.DRAWN}
+    merged = {(each.patient, each.structure): each.parts for each in contours if each.source == inventory.reference}
     found = []
     for contour in contours:
         key = key_of(contour)
         has_reference = (key.patient, inventory.reference, key.structure) in drawn
+        parts = contour.parts or merged.get((key.patient, key.structure), ())
         if key.place in drawn:
-            found.append(Candidate(key, False, has_reference, measured.get(key.place, {})))
+            found.append(Candidate(key, False, has_reference, measured.get(key.place, {}), parts))
         elif has_reference and contour.state in FAILURES:
-            found.append(Candidate(key, True, has_reference, {}))
+            found.append(Candidate(key, True, has_reference, {}, parts))
     return found
+
+
+def repeats(candidates: Sequence[Candidate]) -> set[ContourKey]:
+    """The unions whose parts are among the candidates too, so that a total of all would count them twice."""
+    places = {each.key.place for each in candidates}
+    return {
+        each.key
+        for each in candidates
+        if any((each.key.patient, each.key.source, part) in places for part in each.parts)
+    }
 
 
 def _numbers(row: Mapping[str, Any]) -> dict[str, float]:

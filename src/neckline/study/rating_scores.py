@@ -7,7 +7,7 @@ from itertools import product
 from operator import attrgetter
 from statistics import fmean
 
-from neckline.study.rating_contours import Candidate
+from neckline.study.rating_contours import Candidate, repeats
 from neckline.study.rating_scales import LOWEST_SCORE
 from neckline.study.rating_store import Rating
 
@@ -49,9 +49,12 @@ def tallies(candidates: Sequence[Candidate], ratings: Sequence[Rating], scale: i
     groups: dict[tuple[str | None, str, str | None], list[_Outcome]] = defaultdict(list)
     for rater in {rating.rater for rating in ratings}:
         own = {rating.contour: rating for rating in ratings if rating.rater == rater}
-        for candidate in _within_reach(candidates, list(own.values())):
+        reached = _within_reach(candidates, list(own.values()))
+        repeated = repeats(reached)
+        for candidate in reached:
             key = candidate.key
-            for group in product((None, key.structure), [key.source], (None, rater)):
+            structures = (key.structure,) if key in repeated else (None, key.structure)
+            for group in product(structures, [key.source], (None, rater)):
                 groups[group].append((candidate, own.get(key)))
     order = list(dict.fromkeys(candidate.key.source for candidate in candidates))
     ordered = sorted(groups, key=lambda group: (group[0] or "", order.index(group[1]), group[2] or ""))

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
-from neckline.study.rating_contours import Candidate
+from neckline.study.rating_contours import Candidate, repeats
 from neckline.study.rating_store import WHOLE_PATIENT, ContouringTime, ContourKey, Rating
 
 _Minutes = Mapping[str, float]  # by structure
@@ -73,18 +73,23 @@ def _pair(manual: _Minutes, spent: _Minutes, contours: Sequence[Candidate], basi
     failed = [each.key.structure for each in contours if each.failed]
     redrawn = {name: manual.get(name, 0.0) for name in failed if name in manual or basis is Basis.RATING}
     spent = {**redrawn, **spent}
-    structures = [each.key.structure for each in contours]
-    timed_whole = WHOLE_PATIENT in manual or WHOLE_PATIENT in spent
-    if not timed_whole:
-        structures = [name for name in structures if name in manual]
-    by_hand, assisted = _total(manual, structures), _total(spent, structures)
+    repeated, structures = repeats(contours), {each.key.structure for each in contours}
+    unions = {each.key.structure: structures.intersection(each.parts) for each in contours if each.key in repeated}
+    structures -= unions.keys()
+    if WHOLE_PATIENT not in manual and WHOLE_PATIENT not in spent:
+        structures &= set(manual).union(*(parts for name, parts in unions.items() if name in manual))
+    by_hand, assisted = _total(manual, structures, unions), _total(spent, structures, unions)
     return None if by_hand is None or assisted is None else (by_hand, assisted)
 
 
-def _total(minutes: _Minutes, structures: Sequence[str]) -> float | None:
+def _total(minutes: _Minutes, structures: set[str], unions: Mapping[str, set[str]]) -> float | None:
+    """A union's time stands in for those of its parts, unless they all have their own."""
     if WHOLE_PATIENT in minutes:
         return minutes[WHOLE_PATIENT]
-    return sum(minutes[name] for name in structures) if structures and minutes.keys() >= set(structures) else None
+    for name, parts in unions.items():
+        if name in minutes and parts <= structures and not parts <= minutes.keys():
+            structures = structures - parts | {name}
+    return sum(minutes[name] for name in sorted(structures)) if structures and minutes.keys() >= structures else None
 
 
 def _summary(source: str, basis: Basis, pairs: np.ndarray) -> TimeSaved:

@@ -34,7 +34,7 @@ def _checked(reader: SheetReader, rows: Sequence[Row], stored: Sequence[_Entry])
     for entry in stored:
         earlier[_slot(entry)].append(entry)
     places: dict[tuple, str] = {}
-    faults = []
+    faults: dict[str, list[str]] = defaultdict(list)  # the places of each
     for row in rows:
         try:
             for entry in reader.entries(row):
@@ -43,10 +43,11 @@ def _checked(reader: SheetReader, rows: Sequence[Row], stored: Sequence[_Entry])
                 _check_against(earlier[_slot(entry)], entry)
                 yield entry
         except RefusedError as fault:
-            faults.append(f"{row.place}: {fault}")
+            faults[str(fault)].append(row.place)
     if faults:
-        more = f"\nRows with a fault, in all: {len(faults)}." if len(faults) > 5 else ""
-        raise RefusedError("Nothing was imported.\n" + "\n".join(faults[:5]) + more)
+        told = [f"{at[0]}{f' and {len(at) - 1} more' if at[1:] else ''}: {fault}" for fault, at in faults.items()]
+        more = f"\nRows with a fault, in all: {sum(map(len, faults.values()))}." if len(told) > 5 else ""
+        raise RefusedError("Nothing was imported.\n" + "\n".join(told[:5]) + more)
 
 
 def _slot(entry: _Entry) -> tuple:
