@@ -199,7 +199,7 @@ def test_verdicts_against_the_limits_of_a_toml_file(folder, out):
     plan = folder.with_name("plan.toml")
     plan.write_text(
         'title = "<b>2027</b>"\nreference = "expert"\nfolder = "study"\nrequired_share = 0.5\n'
-        "[limits.Parotid]\ndice = 0.6\n[limits.default]\nhd95_mm = 0.1\n[limits.Parotis]\ndice = 0.9\n"
+        "[limits.Parotid]\ndice = 0.6\n[limits.default]\nhd95_mm = 0.1\n[limits.Gizzard]\ndice = 0.9\n"
     )
     study(plan, out)
     verdicts = {(row["structure"], row["source"]): row["verdict"] for row in table(out, "verdicts")}
@@ -290,3 +290,113 @@ def test_a_refused_study_leaves_nothing(folder, out, run, reference, plan, messa
     with pytest.raises(RefusedError, match=message):
         run(reference=reference)
     assert not out.exists()
+
+
+def with_local_name(folder, name, patients, acme="acme"):
+    """In folders that do not tell that the patient is Jane Doe, MRN4711."""
+    for number in (1, 2):
+        ct = dicom_ct(folder.with_name(f"ct{number}"))
+        (folder / f"case{number}").mkdir(parents=True)
+        for source in ("expert", acme if number == 1 else "acme"):
+            local = {name: organ("", (0, 0, 0), len(source))} if number in patients else {}
+            write_rtstruct(folder / f"case{number}" / f"{source}.dcm", ct, drawn(number, source) | local)
+
+
+@pytest.mark.parametrize("patients", [(1,), (1, 2)])
+def test_the_dicom_name_and_id_reach_no_output(folder, out, run, patients):
+    with_local_name(folder, "Jane MRN4711 boost", patients)
+    run(export=True)
+    assert not [word for word in (b"jane", b"mrn4711") if word in passed_around(out)]
+
+
+@quick
+def test_a_source_named_after_its_patient_is_refused(folder, run):
+    with_local_name(folder, "", (), acme="Jane_acme")
+    with pytest.raises(RefusedError, match="named after its patient"):
+        run()
+
+
+@quick
+def test_a_local_name_of_one_patient_is_withheld_until_it_is_chosen(folder, out, run):
+    with_local_name(folder, "Nickname", (1,))
+    assert "Nickname" not in run().results.cohort.structures
+    assert {row["code"] for row in table(out, "findings")} & {"names-withheld", "names-unmatched"} == {"names-withheld"}
+    assert run(structures=("Nickname",)).results.cohort.structures == ("Nickname",)
+
+
+@quick
+def test_one_vendors_swap_does_not_hide_anothers_error(folder, out, run):
+    mask_study(folder, 1)
+    own = drawn(1, "acme")
+    write_masks(folder / "Doe1" / "acme", {"Parotid_L": own["Parotid_R"], "Parotid_R": own["Parotid_L"]})
+    write_masks(folder / "Doe1" / "zenith", {"Parotid_L": organ("", (26, 15, 0), 1)})
+    run()
+    assert alarms(out) == {
+        ("swapped-side", "P001", "acme", "Parotid_L"),
+        ("swapped-side", "P001", "acme", "Parotid_R"),
+        ("poor-overlap", "P001", "zenith", "Parotid_L"),
+    }
+
+
+@quick
+def test_an_export_is_kept_up_to_date_until_it_is_deleted(folder, out, run):
+    mask_study(folder, 1)
+    run(export=True)
+    mask_study(folder, 2)
+    assert run().exported
+    assert sorted(path.name for path in (out / "export").iterdir()) == ["P001", "P002"]
+    shutil.rmtree(out / "export")
+    assert not run().exported
+
+
+@quick
+def test_the_plan_may_use_any_name_that_matches(folder, out, run):
+    mask_study(folder, 1)
+    limits = {"parotid gland": {"dice": 0.6}, "Brain stem": {"dice": 0.7}}
+    run(structures=("Lt Parotid", "Brainstm", "Gizzard"), limits=limits)
+    found = {row["structure"]: row["limits"] for row in table(out, "verdicts")}
+    assert found == {"Parotid_L": "Dice ≥ 0.6", "Brainstem": "Dice ≥ 0.7"}
+    assert "Gizzard" in one(table(out, "findings"), code="structure-unknown")["message"]
+    with pytest.raises(RefusedError, match="lists Gizzard"):
+        run(structures=("Gizzard",))
+    with pytest.raises(RefusedError, match="about one structure"):
+        run(limits=limits | {"Brainstem": {"dice": 0.8}})
+
+
+@quick
+@pytest.mark.parametrize(
+    ("minutes", "assisted"),
+    [
+        ({"Parotid_L": 1, "Parotid_R": 2, "Brainstem": 4}, "7"),
+        ({"Parotid_L": 1, "Parotid_R": 2, "Parotids": 8, "Brainstem": 4}, "7"),
+        ({"Parotids": 8, "Brainstem": 4}, "12"),
+    ],
+)
+def test_a_union_and_its_parts_count_once(folder, out, run, minutes, assisted):
+    mask_study(folder, 1)
+    unions = {"Parotids": ("Lt Parotid", "Parotid_R")}
+    run(unions=unions)
+    scores = {"Parotid_L": 3, "Parotid_R": 3, "Brainstem": 3, "Parotids": 1}
+    lines = [f"P001,acme,{name},Ann,{scores[name]},{spent}" for name, spent in minutes.items()]
+    sheet = out.with_name("scores.csv")
+    sheet.write_text("\n".join(["patient,source,structure,rater,score,minutes", "P001,expert,,,,30", *lines]))
+    import_ratings(out, sheet, 3)
+    run(unions=unions)
+    saved = one(table(out, "time_saved"), source="acme")
+    assert (saved["manual_minutes"], saved["assisted_minutes"]) == ("30", assisted)
+    pooled = one(table(out, "rating_scores"), source="acme", structure="(all)", rater="(all)")
+    assert pooled["mean_score"] == ("3" if "Parotid_L" in minutes else "2")
+    run()
+    assert one(table(out, "contouring_times"), source="expert")["minutes"] == "30"
+
+
+def test_the_report_words_small_numbers_rightly(folder, out, run):
+    mask_study(folder, 1)
+    write_masks(folder / "Doe1" / "acme", {"Brainstem": drawn(1, "expert")["Brainstem"]})
+    for required, is_out_of_reach in ((0.01, False), (0.8, True)):
+        run(limits={"default": {"dice": 0.5}}, required_share=required)
+        page = (out / "report.html").read_text(encoding="utf-8")
+        assert ("flawless" in page) == is_out_of_reach
+    assert "the one reference that seems" in page
+    assert "± \N{EN DASH}" not in page
+    assert "at least 6 patients" in page

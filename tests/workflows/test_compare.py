@@ -203,3 +203,23 @@ def test_clinical_contours_against_curated_ones(tmp_path, planning_case):
     rows, _ = compare(planning_case / "clinical.dcm", planning_case / "pddca", tmp_path / "out")
     dice = {row.match.name: row.agreement.dice for row in rows}
     assert (dice["Parotid_L"], dice["Parotid_R"]) == pytest.approx((0.74, 0.79), abs=0.005)
+
+
+def test_the_patients_name_in_a_structures_name_is_not_passed_on(tmp_path, ct):
+    ct.dicom.headers[0].PatientName = "Smithers^Jo"
+    mask = np.zeros(SPACE.shape, dtype=bool)
+    mask[3:6, 5:9, 5:9] = True
+    boost, alone = (Structure.from_mask(name, ct.scan.grid, mask) for name in ("Smithers Jo boost", "Smithers old"))
+    rows, _ = compared(tmp_path, ct, [boost, alone], [boost])
+    assert states(rows) == [("… … boost", "compared"), ("… old", "missing in test")]
+    assert not [path.name for path in (tmp_path / "out").iterdir() if b"Smithers" in path.read_bytes()]
+
+
+def test_the_command_names_the_dvh_file(tmp_path, ct):
+    mask = np.zeros(SPACE.shape, dtype=bool)
+    mask[3:6, 5:9, 5:9] = True
+    path = written(tmp_path / "a", ct, Structure.from_mask("Brainstem", ct.scan.grid, mask))
+    write_volume(ramp(DOSE_GRID), DOSE_GRID, tmp_path / "dose.nii.gz")
+    arguments = ["compare", path, path, "--dose", tmp_path / "dose.nii.gz", "-o", tmp_path / "out"]
+    command = [sys.executable, "-c", "from neckline.cli.app import app; app()", *map(str, arguments)]
+    assert "dvh.csv" in subprocess.run(command, capture_output=True, text=True, check=True).stdout

@@ -67,7 +67,7 @@ def compare(
         scores = f"Dice {found.dice:.3f}  surface Dice {found.surface_dice:.3f}  HD95 {found.hd95_mm:5.1f} mm"
         say(f"{row.match.name:<{width}}  {scores if found.status == 'compared' else found.status}")
     show_findings(findings)
-    say("Wrote metrics.csv and report.html.")
+    say(f"Wrote metrics.csv{', dvh.csv' if dose else ''} and report.html.")
 
 
 def _tune_for_a_short_run() -> None:

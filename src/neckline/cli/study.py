@@ -70,4 +70,6 @@ def _show(studied: Studied, out: Path) -> None:
         f"{len(cohort.patients) - studied.patients_read}. Pairs of contours measured: {studied.pairs_measured}."
     )
     say(f"Start with {out / 'report.html'}, and check the names in {out / 'names.csv'}")
+    if studied.exported:
+        say(f"The contours without identifiers are up to date in {out / 'export'}")
     say(f"Who each pseudonym is: {out / 'private' / 'patients.csv'}")

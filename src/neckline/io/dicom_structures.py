@@ -1,6 +1,7 @@
 """Finding the RTSTRUCT or SEG in an export, and making sure that it belongs to the CT."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydicom import Dataset
 
@@ -35,11 +36,13 @@ def read_dicom_structures(file: File, ct_grid: Grid | None) -> Stored:
             return Stored(tuple(read_segments(file, dataset, ct_grid)), identity=identity_of(dataset))
         rtstruct = parse_rtstruct(dataset)
         frames = frozenset(roi.frame_of_reference_uid for roi in rtstruct.rois if roi.outlines)
-        return Stored(rtstruct=rtstruct, identity=Identity(frames, text(dataset, "PatientID")))
+        return Stored(rtstruct=rtstruct, identity=replace(identity_of(dataset), frame_uids=frames))
 
 
 def identity_of(image: Dataset) -> Identity:
-    return Identity(frozenset([text(image, "FrameOfReferenceUID")]), text(image, "PatientID"))
+    return Identity(
+        frozenset([text(image, "FrameOfReferenceUID")]), text(image, "PatientID"), text(image, "PatientName")
+    )
 
 
 def pairing_with_ct(identity: Identity, ct: Ct, ignore_frame: bool) -> list[Finding]:

@@ -25,6 +25,7 @@ class Identity:
 
     frame_uids: frozenset[str]
     patient_id: str = field(repr=False)
+    patient_name: str = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,13 +81,19 @@ def _unmeasured(ours: Held, theirs: Held) -> Row:
 
 
 def study_structures(patients: Mapping[str, Measured], reference: str, plan: StudyPlan, table: NameTable) -> list[str]:
-    """Those that the plan lists, or else the reference's. A local name needs a partner in another source.
-
-    One that a single patient has, of three or more, is left out unless the user chose it: it may name that patient.
-    """
-    uses = Counter(name for each in patients.values() for name in each.contours.get(reference, {}))
+    """Those that the plan lists, or else the reference's. A local name needs a partner in another source."""
+    drawn = {name for each in patients.values() for name in each.contours.get(reference, {})}
     if plan.structures:
-        return [name for name in dict.fromkeys(map(table.spelt, plan.structures)) if name in uses]
-    paired = {name for each in patients.values() for rows in each.pairs.values() for name in rows}
-    common = {name for name in paired if uses[name] > 1 or len(patients) < 3}
-    return sorted((name for name in uses if table.is_known(name) or name in table.chosen | common), key=str.casefold)
+        return [name for name in dict.fromkeys(map(table.spelt, plan.structures)) if name in drawn]
+    shown = table.chosen | _paired(patients) - withheld_structures(patients, reference, table)
+    return sorted((name for name in drawn if table.is_known(name) or name in shown), key=str.casefold)
+
+
+def withheld_structures(patients: Mapping[str, Measured], reference: str, table: NameTable) -> set[str]:
+    """Local names that could be compared, but that one patient alone has, so that they may name that patient."""
+    uses = Counter(name for each in patients.values() for name in each.contours.get(reference, {}))
+    return {name for name in _paired(patients) - table.chosen if uses[name] == 1 and not table.is_known(name)}
+
+
+def _paired(patients: Mapping[str, Measured]) -> set[str]:
+    return {name for each in patients.values() for rows in each.pairs.values() for name in rows}

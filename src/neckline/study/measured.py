@@ -36,6 +36,7 @@ class Measured:
     contours: dict[str, dict[str, Held]]  # by source and structure
     pairs: dict[str, dict[str, Row]]  # likewise, where the reference has it too
     findings: list[StudyFinding]
+    telling_sources: list[str]  # whose own name holds the patient's
 
     def write(self, path: Path) -> None:
         write_json(path, asdict(self))

@@ -92,6 +92,7 @@ class Measurer:
             _nested(held),
             _nested(pairs),
             loaded.findings,
+            loaded.telling_sources,
         )
 
     def _pairs(

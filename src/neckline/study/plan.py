@@ -7,6 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from neckline.anatomy.names import NameMatcher
+from neckline.anatomy.names_aliases import alias_key
+from neckline.anatomy.names_standard import standard_name
 from neckline.metrics.settings import MetricSettings, chosen_tolerances
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, read_toml
@@ -92,6 +95,32 @@ def read_plan(study: Path, overrides: Mapping[str, Any]) -> tuple[StudyPlan, Pat
     if not (file.parent / plan.folder).is_dir():
         raise RefusedError(f"The `folder` in {file.name} does not exist. Give it as seen from that file.")
     return plan, file.parent
+
+
+def with_standard_names(plan: StudyPlan, matcher: NameMatcher) -> StudyPlan:
+    """The plan may call a structure whatever a source may. Unions and patterns keep their names."""
+    unions = {alias_key(name): name for name in plan.unions}
+
+    def standard(name: str) -> str:
+        is_pattern = not set("*?[").isdisjoint(name)
+        return unions.get(alias_key(name)) or (None if is_pattern else matcher.match(name)) or name
+
+    def of_limits(name: str) -> str:
+        left = matcher.match(f"{name} left") or ""
+        is_both_sides = left.endswith("_L") and standard(name) in (name, left[:-2]) and not standard_name(name)
+        return left[:-2] if is_both_sides and alias_key(name) not in unions else standard(name)
+
+    spellings: dict[str, str] = {}
+    for name in plan.limits:
+        if (first := spellings.setdefault(of_limits(name).casefold(), name)) != name:
+            raise RefusedError(f"The limits for {first} and for {name} are about one structure. Keep one set.")
+    return replace(
+        plan,
+        structures=tuple(map(standard, plan.structures)),
+        sharp_edged=tuple(map(standard, plan.sharp_edged)),
+        unions={name: tuple(map(standard, members)) for name, members in plan.unions.items()},
+        limits={of_limits(name): limits for name, limits in plan.limits.items()},
+    )
 
 
 def _check_limit(structure: str, column: str, limit: float) -> None:

@@ -1,6 +1,5 @@
 """Keeping patients' names out of what is passed around."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -26,13 +25,3 @@ def write_pseudonyms(out: Path, known: Mapping[str, str]) -> None:
         with replacing(store.with_name(KEY_FILE)) as beside:
             write_csv(beside, Table(["patient", "folder"], rows))
         write_json(store, {"pseudonyms": known})
-
-
-def scrubbed(text: str, patient: str) -> str:
-    """Without the words and long numbers of the patient's folder name."""
-    words = re.findall(r"[^\W\d_]{3,}|\d{5,}", patient)
-    return (
-        re.sub("|".join(rf"(?<![^\W\d_]){word}(?![^\W\d_])" for word in words), "…", text, flags=re.I)
-        if words
-        else text
-    )

@@ -12,6 +12,7 @@ from neckline.io.dose import read_dose
 from neckline.io.files import files_in
 from neckline.io.formats import is_volume, stem
 from neckline.io.guards import refusing
+from neckline.io.identifiers import identifiers, scrubbed
 from neckline.io.names import name_of_file
 from neckline.io.sources import Source, pairing, read_sources
 from neckline.io.stored import read_stored
@@ -21,7 +22,6 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.study.findings import StudyFinding
 from neckline.study.layout import PatientFiles, without_patient
-from neckline.study.pseudonyms import scrubbed
 
 COMBINED = "Combined set"
 _UNNAMED_MASK = "Mask"
@@ -34,6 +34,7 @@ class Loaded:
     ct_sha256: str | None
     dose: Dose | None
     findings: list[StudyFinding]
+    telling_sources: list[str]  # whose own name holds the patient's
 
 
 def structure_paths(files: PatientFiles) -> dict[str, Path]:
@@ -56,7 +57,9 @@ def files_sha256(files: PatientFiles) -> str:
 
 def combined_names(files: PatientFiles, matcher: NameMatcher) -> list[str]:
     assert files.combined
-    return [_shown(name, files.combined, files.name, matcher) for name in read_stored(files.combined, None).names]
+    stored = read_stored(files.combined, None)
+    words = identifiers(files.name, [stored.identity])
+    return [_shown(name, files.combined, files.name, words, matcher) for name in stored.names]
 
 
 def load(files: PatientFiles, matcher: NameMatcher, *, ignore_frame: bool) -> Loaded:
@@ -65,16 +68,19 @@ def load(files: PatientFiles, matcher: NameMatcher, *, ignore_frame: bool) -> Lo
     sources = read_sources(paths, ct, ignore_frame=ignore_frame)
     dose, about_dose = _dose(files.dose, ct, list(sources.values()), ignore_frame) if files.dose else (None, [])
     findings = [StudyFinding(**vars(each)) for each in [*(ct.findings if ct else ()), *about_dose]]
+    in_dicom = identifiers(identities=[each.identity for each in sources.values()], ct=ct)
+    words = identifiers(files.name) | in_dicom
     sets, lost = {}, {}
     for label, source in sources.items():
         unplaced = lost_structures(source.findings)
         names = [*source.structures.names, *unplaced]
-        shown = {name: _shown(name, paths[label], files.name, matcher) for name in names}
+        shown = {name: _shown(name, paths[label], files.name, words, matcher) for name in names}
         absent = [Structure.empty(name, source.structures.grid) for name in unplaced if name not in source.structures]
         sets[label] = [replace(each, name=shown[each.name]) for each in (*source.structures, *absent)]
         lost[label] = {shown[name]: status for name, status in unplaced.items()}
         findings += [_passed_on(each, label, names, matcher) for each in source.findings if each.code != "no-volume"]
-    return Loaded(sets, lost, ct.sha256 if ct else None, dose, findings)
+    telling = [label for label in files.sources if scrubbed(label, in_dicom) != label]
+    return Loaded(sets, lost, ct.sha256 if ct else None, dose, findings, telling)
 
 
 def _dose(path: Path, ct: Ct | None, sources: list[Source], ignore_frame: bool) -> tuple[Dose | None, list[Finding]]:
@@ -90,13 +96,13 @@ def _dose(path: Path, ct: Ct | None, sources: list[Source], ignore_frame: bool) 
         return None, [Finding(Severity.CHECK, "dose-unused", f"The dose is left out. {error}")]
 
 
-def _shown(name: str, path: Path, patient: str, matcher: NameMatcher) -> str:
+def _shown(name: str, path: Path, patient: str, words: set[str], matcher: NameMatcher) -> str:
     if matcher.match(name):
         return name
     if is_volume(path) and name == name_of_file(stem(path)):
         return _UNNAMED_MASK  # a lone mask has its file's name, which is the source's
     name = without_patient(name, patient)
-    return name if matcher.match(name) else scrubbed(name, patient)
+    return scrubbed(name, words, matcher)
 
 
 def _passed_on(finding: Finding, label: str, names: list[str], matcher: NameMatcher) -> StudyFinding:

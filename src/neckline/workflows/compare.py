@@ -11,6 +11,7 @@ from neckline.anatomy.names_aliases import alias_key
 from neckline.geometry import Dose, Structure, StructureSet
 from neckline.io.ct import Ct, read_ct
 from neckline.io.formats import is_volume, stem
+from neckline.io.identifiers import identifiers, scrubbed
 from neckline.io.names import name_of_file
 from neckline.io.sources import Source, on_common_grid, pairing, read_each
 from neckline.io.stored import Stored
@@ -19,7 +20,7 @@ from neckline.io.tables import Table, write_csv
 from neckline.metrics.agreement import COLUMNS
 from neckline.metrics.comparison import Row, findings_of, lost_structures, row_of
 from neckline.metrics.dose import DOSE_COLUMNS
-from neckline.metrics.matching import matches
+from neckline.metrics.matching import Match, matches
 from neckline.metrics.settings import MetricSettings
 from neckline.outcome.findings import Finding, most_urgent_first
 from neckline.outcome.record import RunRecord
@@ -58,6 +59,9 @@ def compare(
             planned = _read_dose(dose, sources, scan, ignore_frame, record) if dose else None
         with record.timed("measure"):
             rows = _rows(list(sources.values()), matcher, pairs, settings, planned)
+        words = identifiers(identities=[each.identity for each in sources.values()], ct=scan)
+        names = {name for each in stored.values() for name in each.names}
+        rows, record.findings = _without_patient(rows, record.findings, names, words, matcher)
         record.findings += findings_of(rows)
         shown = ("structure", "reference_name", "test_name", "status")
         record.structures = [{key: cells[key] for key in shown} for cells in map(Row.cells, rows)]
@@ -85,6 +89,27 @@ def _without_file_names(
         for label, name in lone.items()
         if not matcher.match(name) and alias_key(name) not in keys
     }
+
+
+def _without_patient(
+    rows: Sequence[Row], findings: Sequence[Finding], names: set[str], words: set[str], matcher: NameMatcher
+) -> tuple[list[Row], list[Finding]]:
+    """After pairing, which goes by the names as they were written."""
+
+    def shown(name: str) -> str:
+        return scrubbed(name, words, matcher)
+
+    def renamed(match: Match) -> Match:
+        ours, theirs = (each and replace(each, name=shown(each.name)) for each in (match.reference, match.test))
+        return replace(match, name=shown(match.name), reference=ours, test=theirs)
+
+    def reworded(finding: Finding) -> Finding:
+        message = finding.message
+        for name in sorted(names, key=len, reverse=True):
+            message = message.replace(name, shown(name))
+        return replace(finding, message=message, structure=finding.structure and shown(finding.structure))
+
+    return [replace(row, match=renamed(row.match)) for row in rows], list(map(reworded, findings))
 
 
 def _record_inputs(record: RunRecord, sources: Mapping[str, Source], ct: Ct | None) -> None:

@@ -10,21 +10,23 @@ from neckline.io.tables import write_csv, write_xlsx
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
-from neckline.outcome.record import RunRecord
+from neckline.outcome.record import RunRecord, recorded_outputs
 from neckline.outcome.whole import whole_result
 from neckline.report.ratings import ratings_section
 from neckline.report.study import write_study_report
-from neckline.study.cohort import Cohort, study_structures
+from neckline.study.cohort import Cohort, study_structures, withheld_structures
 from neckline.study.findings import StudyFinding
 from neckline.study.inventory import Contour, Inventory, Patient, write_inventory
 from neckline.study.layout import find_layout
 from neckline.study.measuring import MEASURED_FOLDER
 from neckline.study.name_table import NAMES_FILE, NameTable
-from neckline.study.plan import DEFAULT_LIMITS, StudyPlan, limit_keys, read_plan
+from neckline.study.plan import DEFAULT_LIMITS, StudyPlan, limit_keys, read_plan, with_standard_names
 from neckline.study.private import PRIVATE
 from neckline.study.pseudonyms import pseudonyms, write_pseudonyms
 from neckline.study.results import Results, results_of, table_of
 from neckline.workflows.study_patients import Patients, measure_patients
+
+EXPORT_FOLDER = "export"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Studied:
     failed: dict[str, str]  # the cause, by pseudonym
     patients_read: int  # the others had not changed since the last run
     pairs_measured: int
+    exported: bool
 
 
 def study(
@@ -47,6 +50,9 @@ def study(
     """`path` is a folder of patients or a TOML file, whose settings `overrides` replace, such as `reference`."""
     plan, home = read_plan(path, overrides)
     settings, matcher = plan.metric_settings(home), NameMatcher(home / plan.aliases if plan.aliases else None)
+    plan = with_standard_names(plan, matcher)
+    # An earlier export is part of the result that is replaced, and would otherwise vanish with it.
+    export = export or any(file.is_relative_to(out / EXPORT_FOLDER) and file.exists() for file in recorded_outputs(out))
     record = RunRecord("study", {"reference": plan.reference, "limits": plan.limits, "unions": plan.unions})
     record.settings |= {"required_share": plan.required_share, "ignore_frame": plan.ignore_frame, **asdict(settings)}
     with whole_result(out, overwrite=overwrite, inputs=[path, home / plan.folder]) as folder:
@@ -68,7 +74,7 @@ def study(
         record.write(folder)
     write_inventory(inventory)
     _remove_stale_contours(inventory)
-    return Studied(results, patients.faults, patients.read, patients.pairs_measured)
+    return Studied(results, patients.faults, patients.read, patients.pairs_measured, export)
 
 
 def _results(patients: Patients, plan: StudyPlan, table: NameTable) -> Results:
@@ -77,10 +83,12 @@ def _results(patients: Patients, plan: StudyPlan, table: NameTable) -> Results:
     # Written before any refusal, since it is the remedy for names that do not match.
     about_names = [*table.findings(), *table.write(), *_unused_settings(cohort, table)]
     if not any((source, name) in cohort.offered for source in cohort.tested for name in structures):
-        raise RefusedError(
+        causes = [each.message for each in about_names if each.code in ("structure-unknown", "names-withheld")]
+        unmatched = (
             f"No structure of the reference has a partner in another source. Match their names in {NAMES_FILE} in "
             "the output folder, and run again."
         )
+        raise RefusedError(" ".join(causes) or unmatched)
     return results_of(cohort, [*patients.findings(), *(StudyFinding(**vars(each)) for each in about_names)])
 
 
@@ -91,20 +99,34 @@ def _unused_settings(cohort: Cohort, table: NameTable) -> Iterator[Finding]:
         yield Finding(Severity.PROBLEM, "limits-unused", message)
     if absent := [name for name in cohort.plan.structures if table.spelt(name) not in cohort.structures]:
         message = (
-            f"The reference never has {', '.join(absent)}. Spell them as the structure column of {NAMES_FILE} does."
+            f"`structures` lists {', '.join(absent)}, which the reference never has. Correct the spelling in the TOML "
+            "file; a paired organ needs its side."
         )
         yield Finding(Severity.PROBLEM, "structure-unknown", message)
-    left_out = {name for _, name in cohort.offered} - set(cohort.structures)
-    if left_out and not cohort.plan.structures:
+    if not cohort.plan.structures:
+        yield from _left_out(cohort, table)
+
+
+def _left_out(cohort: Cohort, table: NameTable) -> Iterator[Finding]:
+    if withheld := withheld_structures(cohort.patients, cohort.reference, table):
+        message = (
+            f"Local names left out, since one patient alone has them and they may name that patient: {len(withheld)}. "
+            f"They are in {NAMES_FILE}. To compare one, list it under `structures` in the TOML file."
+        )
+        yield Finding(Severity.NOTE, "names-withheld", message)
+    if left_out := {name for _, name in cohort.offered} - set(cohort.structures) - withheld:
         message = f"Structures left out, for want of a partner: {len(left_out)}. They are listed in {NAMES_FILE}."
         yield Finding(Severity.NOTE, "names-unmatched", message)
 
 
 def _inventory(out: Path, cohort: Cohort, patients: Patients) -> Inventory:
-    listed = []
+    listed, scored = [], set(cohort.structures)
     for pseudonym, measured in cohort.patients.items():
         held = {(s, name): cohort.held(pseudonym, s, name) for s in cohort.sources for name in cohort.structures}
-        contours = tuple(Contour(pseudonym, *key, each.state, each.sha256) for key, each in held.items())
+        contours = tuple(
+            Contour(pseudonym, source, name, each.state, each.sha256, tuple(sorted(scored & set(each.parts) - {name})))
+            for (source, name), each in held.items()
+        )
         files = patients.files[pseudonym]
         ct = str(files.ct.resolve()) if files.ct else None
         listed.append(Patient(pseudonym, files.name, ct, measured.ct_sha256, measured.contours_file, contours))
@@ -130,7 +152,7 @@ def _write(folder: Path, results: Results, inventory: Inventory, record: RunReco
         from neckline.study.export import export_patient
 
         for patient in inventory.patients:
-            export_patient(inventory, patient, folder / "export")
+            export_patient(inventory, patient, folder / EXPORT_FOLDER)
 
 
 def _remove_stale_contours(inventory: Inventory) -> None:

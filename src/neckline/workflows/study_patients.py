@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neckline.anatomy.names import NameMatcher
+from neckline.io.identifiers import identifiers, scrubbed
 from neckline.metrics.settings import MetricSettings
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
@@ -18,7 +19,6 @@ from neckline.study.measured import Measured
 from neckline.study.measuring import Measurer, measured_path
 from neckline.study.name_table import NameTable
 from neckline.study.plan import StudyPlan
-from neckline.study.pseudonyms import scrubbed
 from neckline.study.reading import COMBINED, combined_names, files_sha256
 
 
@@ -26,6 +26,7 @@ from neckline.study.reading import COMBINED, combined_names, files_sha256
 class Patients:
     files: Mapping[str, PatientFiles]  # by pseudonym, like the rest
     sources: tuple[str, ...] = ()
+    overlooked: tuple[str, ...] = ()  # see Affixes
     hashes: dict[str, str] = field(default_factory=dict)
     measured: dict[str, Measured] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
@@ -42,7 +43,9 @@ class Patients:
             yield
         except RefusedError as error:
             quotes_file = "The mask " in str(error)
-            self.faults[pseudonym] = scrubbed(str(error), self.files[pseudonym].name) if quotes_file else str(error)
+            self.faults[pseudonym] = scrubbed(
+                str(error), identifiers(self.files[pseudonym].name) if quotes_file else ()
+            )
         except OSError:
             raise  # readers refuse, so this is about the output, and would be the same for everyone
         except Exception as error:
@@ -53,7 +56,22 @@ class Patients:
             first = self.faults[next(iter(self.files))]
             raise RefusedError(f"None of the {len(self.files)} patients could be read. The first: {first}")
 
+    def refuse_if_a_source_names_one(self) -> None:
+        """A source's name is shown everywhere. One that other patients have too is alike only by chance."""
+        for source in {source for each in self.measured.values() for source in each.telling_sources}:
+            if sum(source in files.sources for files in self.files.values()) == 1:
+                raise RefusedError(
+                    "The file or folder of a source is named after its patient, whom the report would then name. "
+                    "Name each after its vendor or reader alone, such as acme.dcm."
+                )
+
     def findings(self) -> Iterator[StudyFinding]:
+        if self.overlooked:
+            message = (
+                f"Names like {', '.join(self.overlooked)} were taken for no source. If they are one, list every "
+                "source in the TOML file, with its `prefix` and `suffix`."
+            )
+            yield StudyFinding(Severity.CHECK, "source-overlooked", message)
         for pseudonym, files in self.files.items():
             if pseudonym in self.faults:
                 message = f"Left out for all sources. {self.faults[pseudonym]}"
@@ -83,6 +101,7 @@ def measure_patients(
     else:
         naming = Naming(table, Affixes(plan, matcher, layout.sources))
     patients.sources = tuple(source for source in naming.affixes.sources if not plan.source(source).leave_out)
+    patients.overlooked = naming.affixes.overlooked
     measurer, sound = Measurer(out, plan, settings, naming), patients.sound
     for number, pseudonym in enumerate(sound):
         progress(f"Patient {number + 1} of {len(sound)}", number / len(sound))
@@ -91,6 +110,7 @@ def measure_patients(
                 patients.files[pseudonym], patients.hashes[pseudonym], pseudonym
             )
     patients.refuse_if_none_is_left()
+    patients.refuse_if_a_source_names_one()
     patients.read, patients.pairs_measured = measurer.patients_read, measurer.pairs_measured
 
 
