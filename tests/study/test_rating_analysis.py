@@ -156,6 +156,12 @@ def test_a_contour_that_was_not_given_saves_no_time(out):
     assert (saved(out)["Acme"]["manual_minutes"], saved(out)["Acme"]["saved_minutes"]) == (10, 5)
 
 
+def test_a_failure_of_unknown_cost_keeps_its_patient_in_and_saves_nothing(out):
+    study_folder(out, 2, changes={("P001", "Acme", "Brainstem"): State.MISSING})
+    imported(out, TIMES, "P001,Expert,,40", "P002,Expert,,40", "P001,Acme,Parotid_L,1", "P002,Acme,,10")
+    assert (saved(out)["Acme"]["patients"], saved(out)["Acme"]["saved_minutes"]) == (2, 15)
+
+
 def test_without_editing_times_rating_time_gives_an_upper_limit(out):
     imported(study_folder(out, 1), "patient,minutes", "P001,44")
     assert "Cannot tell" in page(out)

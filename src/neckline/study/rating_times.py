@@ -72,14 +72,18 @@ def _pair(manual: _Minutes, spent: _Minutes, contours: Sequence[Candidate], basi
     # A contour that a source failed to give is drawn by hand. An upper limit may assume that this is instant.
     failed = [each.key.structure for each in contours if each.failed]
     redrawn = {name: manual.get(name, 0.0) for name in failed if name in manual or basis is Basis.RATING}
-    spent = {**redrawn, **spent}
+    # Where only the whole patient was timed by hand, its cost is unknown, and leaving the patient out would flatter.
+    unknown = set(failed) - redrawn.keys() - spent.keys() if WHOLE_PATIENT in manual.keys() - spent.keys() else set()
+    spent = {**dict.fromkeys(unknown, 0.0), **redrawn, **spent}
     repeated, structures = repeats(contours), {each.key.structure for each in contours}
     unions = {each.key.structure: structures.intersection(each.parts) for each in contours if each.key in repeated}
     structures -= unions.keys()
     if WHOLE_PATIENT not in manual and WHOLE_PATIENT not in spent:
         structures &= set(manual).union(*(parts for name, parts in unions.items() if name in manual))
     by_hand, assisted = _total(manual, structures, unions), _total(spent, structures, unions)
-    return None if by_hand is None or assisted is None else (by_hand, assisted)
+    if by_hand is None or assisted is None:
+        return None
+    return by_hand, max(assisted, by_hand) if unknown & structures else assisted
 
 
 def _total(minutes: _Minutes, structures: set[str], unions: Mapping[str, set[str]]) -> float | None:
