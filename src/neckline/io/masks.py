@@ -17,6 +17,7 @@ from neckline.io.guards import MAX_STRUCTURES, check_count, refusing
 from neckline.io.names import name_of_file, unmarked
 from neckline.io.volumes import Volume, read_volume
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.threads import in_threads
 
 
 def mask_files(folder: Path) -> list[Path]:
@@ -27,14 +28,17 @@ def read_masks(path: Path) -> list[Structure]:
     """From one file or a folder of them. Each structure is on the grid of its own file, so no CT is needed."""
     paths = mask_files(path) if path.is_dir() else [path]
     check_count(len(paths), "The folder")
-    structures = []
-    for file in paths:
+
+    def read(file: Path) -> list[Structure]:
         what = f"The mask {stem(file)}" if path.is_dir() else "The mask file"
         volume = read_volume(file, what)
         with refusing(f"{what} describes its segments wrongly. Save it again."):
             segments = list(_slicer_segments(volume))
-        structures += segments or _labelled(volume, name_of_file(stem(file)), what, alone=len(paths) == 1)
-    return structures
+        return segments or _labelled(volume, name_of_file(stem(file)), what, alone=len(paths) == 1)
+
+    # Also around the threads: each of them swaps the process's warning filters, and they finish in any order.
+    with refusing("The masks cannot be read. Export or copy them again."):
+        return [structure for found in in_threads(read, paths) for structure in found]
 
 
 def origin_note(structure: Structure) -> str:

@@ -1,8 +1,6 @@
 """Structures in and out, in every format."""
 
 import hashlib
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +21,7 @@ from neckline.io.stored import MASK_FOLDER, Stored, mask_folder, read_stored
 from neckline.io.volumes import is_sheared, write_scan, write_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.threads import in_threads
 
 
 def read_structures(path: Path, ct: Ct, *, ignore_frame: bool = False) -> tuple[StructureSet, list[Finding]]:
@@ -159,8 +158,7 @@ def _write_masks(structures: StructureSet, ct: Ct, folder: Path, suffix: str) ->
         write_volume(mask, grid, path, like=ct.nifti_header, content=origin_note(structure))
 
     (folder / MASK_FOLDER).mkdir()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        list(pool.map(write, structures, file_stems(structures)))
+    in_threads(write, structures, file_stems(structures))
     findings = [] if grid is ct.scan.grid else [_write_even_scan(ct.scan, grid, folder / f"ct{suffix}")]
     if is_sheared(grid.affine):
         message = "The masks lie on the CT's tilted grid, which some viewers refuse or straighten. DICOM is safer."

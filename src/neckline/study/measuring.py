@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -17,6 +15,7 @@ from neckline.geometry import Dose, Structure
 from neckline.metrics.agreement import agreement, volume_cc
 from neckline.metrics.dose import MOST_UNCOVERED, compare_dose
 from neckline.metrics.settings import MetricSettings
+from neckline.outcome.threads import in_threads
 from neckline.study.assembly import Assembled, Naming, Use, assemble
 from neckline.study.contours import contour_sha256, write_contours
 from neckline.study.inventory import State
@@ -115,9 +114,8 @@ class Measurer:
                     found[source, name] = dict(known[key])
                 else:
                     wanted[source, name] = ours.structure, test.structure, key
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            rows = pool.map(lambda job: {**self._cells(job[0], job[1], dose), "key": job[2]}, wanted.values())
-            found |= dict(zip(wanted, rows, strict=True))
+        rows = in_threads(lambda job: {**self._cells(job[0], job[1], dose), "key": job[2]}, wanted.values())
+        found |= dict(zip(wanted, rows, strict=True))
         self.pairs_measured += len(wanted)
         return found
 

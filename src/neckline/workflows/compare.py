@@ -1,8 +1,6 @@
 """One patient's contours against a reference."""
 
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -24,6 +22,7 @@ from neckline.metrics.matching import Match, matches
 from neckline.metrics.settings import MetricSettings
 from neckline.outcome.findings import Finding, most_urgent_first
 from neckline.outcome.record import RunRecord
+from neckline.outcome.threads import in_threads
 from neckline.outcome.whole import whole_result
 from neckline.report.compare import write_compare_report
 
@@ -143,10 +142,9 @@ def _rows(
     lost = [lost_structures(source.findings) for source in sources]
     reference, test = map(_with_left_out, sources, lost)
     found = matches(reference, test, matcher, pairs)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        large_first = sorted(found, key=lambda match: -(match.reference.mask.size if match.reference else 0))
-        rows = {match: pool.submit(row_of, match, lost, settings, dose) for match in large_first}
-    return [rows[match].result() for match in found]
+    large_first = sorted(found, key=lambda match: -(match.reference.mask.size if match.reference else 0))
+    rows = {row.match: row for row in in_threads(lambda match: row_of(match, lost, settings, dose), large_first)}
+    return [rows[match] for match in found]
 
 
 def _with_left_out(source: Source, lost: Mapping[str, object]) -> StructureSet:

@@ -1,0 +1,15 @@
+"""Spreading work that leaves the interpreter free, such as decompressing, over the cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+_MOST_THREADS = 4  # each may hold an array of a whole scan
+
+
+def in_threads(work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """Like `map`. The first failure, in order, is raised, and the work not yet begun is dropped."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, *arguments))
