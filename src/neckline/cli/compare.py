@@ -1,7 +1,5 @@
 """`neckline compare`."""
 
-import atexit
-import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -44,7 +42,7 @@ def compare(
     ignore_frame: IgnoreFrame = False,
 ) -> None:
     """Measure how well one set of contours agrees with a reference, in shape and in dose."""
-    _tune_for_a_short_run()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would take a core from the measuring
     from neckline.metrics.settings import MetricSettings, chosen_tolerances
     from neckline.workflows.compare import compare as run
 
@@ -68,13 +66,6 @@ def compare(
         say(f"{row.match.name:<{width}}  {scores if found.status == 'compared' else found.status}")
     show_findings(findings)
     say(f"Wrote metrics.csv{', dvh.csv' if dose else ''} and report.html.")
-
-
-def _tune_for_a_short_run() -> None:
-    """A fifth of this command's time would go to idle BLAS threads and to searching fresh imports for garbage."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
 
 
 def _split(pair: str) -> tuple[str, str]:

@@ -6,22 +6,17 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import say, show_findings
-from neckline.cli.options import IgnoreFrame, Out, Overwrite, Series
-from neckline.io.formats import StructureFormat
+from neckline.cli.options import Format, IgnoreFrame, Keyhole, Out, Overwrite, Series
 
 
 def convert(
     structures: Annotated[Path, typer.Argument(help="An RTSTRUCT, a DICOM SEG, a label map, or a folder of masks.")],
     ct: Annotated[Path, typer.Option(help="Their CT: a DICOM folder or zip, or a NIfTI or NRRD file.")],
     out: Out,
-    format: Annotated[
-        StructureFormat | None, typer.Option(help="What to write.", show_default="rtstruct for a DICOM CT, else nifti")
-    ] = None,
+    format: Format = None,
     overwrite: Overwrite = False,
     series: Series = None,
-    keyhole: Annotated[
-        bool, typer.Option("--keyhole", help="Join each hole to its outer contour, for systems that fill holes.")
-    ] = False,
+    keyhole: Keyhole = False,
     ignore_frame: IgnoreFrame = False,
 ) -> None:
     """Convert structures between RTSTRUCT, DICOM SEG and masks, keeping their names."""

@@ -6,14 +6,13 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import progress_bar, say, show_findings
-from neckline.cli.options import Out, Overwrite
+from neckline.cli.options import Aliases, Out, Overwrite
 from neckline.outcome.findings import Finding, Severity
 
 _RECIPE_HELP = "`quick`, `standard`, or a TOML file."
 Structures = Annotated[
     list[str] | None, typer.Option("--structure", help="A structure to learn; repeat it.", show_default="every organ")
 ]
-Aliases = Annotated[Path | None, typer.Option(help="A TOML file of your clinic's names for structures.")]
 
 
 def organs(

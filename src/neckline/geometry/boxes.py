@@ -1,6 +1,6 @@
 """Blocks of voxels within an array."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -41,3 +41,7 @@ def grown(box: Box, voxels: Sequence[int] | np.ndarray, shape: Sequence[int]) ->
 def overlap(first: Box, second: Box) -> Box:
     parts = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
     return parts if min(box_shape(parts)) > 0 else EMPTY_BOX
+
+
+def enclosing(boxes: Iterable[Box]) -> Box:
+    return tuple(slice(min(p.start for p in parts), max(p.stop for p in parts)) for parts in zip(*boxes, strict=True))

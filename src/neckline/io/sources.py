@@ -1,6 +1,6 @@
 """Several sets of structures of one patient on a common grid, with or without their CT."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,6 +73,14 @@ def pairing(identity: Identity | None, first: Identity | None, ignore_frame: boo
     if identity.patient_id != first.patient_id:
         return [Finding(Severity.CHECK, "other-patient", "The DICOM files carry different patient IDs.")]
     return []
+
+
+def dose_pairing(dose: Identity | None, ct: Ct | None, sources: Iterable[Source], ignore_frame: bool) -> list[Finding]:
+    """With the CT if that is DICOM, or else with the first set of structures that is."""
+    from neckline.io.dicom_structures import identity_of  # pydicom is slow to load
+
+    identities = [identity_of(ct.dicom.headers[0]) if ct and ct.dicom else None, *(each.identity for each in sources)]
+    return pairing(dose, next(filter(None, identities), None), ignore_frame)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from neckline.geometry import Grid, Structure
+from neckline.geometry.boxes import enclosing, grown
 from neckline.geometry.regrid import moved, slices_across_body
 from neckline.geometry.slabs import Edges, Slabs, pixel_grid
 from neckline.geometry.surfaces import Surface, slice_edges
@@ -27,11 +28,8 @@ class VoxelPair:
     def of(cls, reference: Structure, test: Structure) -> Self:
         """In the box around both."""
         boxes = [structure.box for structure in (reference, test) if not structure.is_empty] or [(slice(0, 1),) * 3]
-        box = tuple(
-            slice(min(p.start for p in parts), max(p.stop for p in parts)) for parts in zip(*boxes, strict=True)
-        )
         # With the slice beyond each end, or the end slices of an uneven scan would change their thickness.
-        box = (slice(max(box[0].start - 1, 0), min(box[0].stop + 1, reference.grid.shape[0])), *box[1:])
+        box = grown(enclosing(boxes), (1, 0, 0), reference.grid.shape)
         return cls(reference.grid.cropped(box), reference.mask_in(box), test.mask_in(box))
 
     @cached_property

@@ -9,7 +9,7 @@ from neckline.geometry import Scan, Structure, StructureSet
 from neckline.outcome.findings import most_urgent_first
 from neckline.outcome.record import RunRecord
 from neckline.report.page import write_page
-from neckline.report.planes import BONE_HU, SOFT_TISSUE_HU, around, css_colour, middle_mm, three_planes
+from neckline.report.planes import around, css_colour, middle_mm, three_planes, window_for
 
 _EQUIPMENT_HU = (-1000, 500)  # shows the mask and couch beside the skin
 
@@ -20,7 +20,7 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         row = {"colour": None, "pictures": [], "usual_cc": entry(summary["standard_name"]).volume_cc, **summary}
         if summary["name"] in structures:
             structure = structures[summary["name"]]
-            window = _window_hu(summary["standard_name"])
+            window = _EQUIPMENT_HU if summary["standard_name"] == BODY else window_for(summary["standard_name"])
             row["colour"] = css_colour(structure)
             row["pictures"] = three_planes(scan, [structure], middle_mm(structure), around([structure], 15), window)
         rows.append(row)
@@ -35,10 +35,6 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         rows=rows,
         grid=scan.grid,
     )
-
-
-def _window_hu(name: str) -> tuple[int, int]:
-    return _EQUIPMENT_HU if name == BODY else BONE_HU if entry(name).tissue == "bone" else SOFT_TISSUE_HU
 
 
 def _overview_point_mm(organs: list[Structure]) -> np.ndarray:

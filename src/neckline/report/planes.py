@@ -9,6 +9,7 @@ import numpy as np
 from contourpy import contour_generator
 from PIL import Image
 
+from neckline.anatomy.catalogue import entry
 from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import box_start, grown
 from neckline.geometry.resample import axial_grid, resampled
@@ -40,6 +41,10 @@ class Picture:
     position_mm: float
     jpeg_base64: str
     outlines: list[tuple[str, str]]  # CSS colour and SVG path
+
+
+def window_for(name: str) -> tuple[int, int]:
+    return BONE_HU if entry(name).tissue == "bone" else SOFT_TISSUE_HU
 
 
 def css_colour(structure: Structure) -> str:

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from neckline import __version__
-from neckline.anatomy.catalogue import OUTER_SURFACES, entry
+from neckline.anatomy.catalogue import OUTER_SURFACES
 from neckline.geometry import Scan, Structure
 from neckline.geometry.boxes import box_shape
 from neckline.outcome.errors import RefusedError
-from neckline.report.planes import BONE_HU, SOFT_TISSUE_HU, Picture, Plane, around, middle_mm, three_planes
+from neckline.report.planes import Picture, Plane, around, middle_mm, three_planes, window_for
 from neckline.study.analysis import Groups
 from neckline.study.inventory import Contour, Inventory
 from neckline.study.measures import Row
@@ -82,7 +82,7 @@ def _pictures(
     if reference.is_empty or test.is_empty:  # an outline that holds no voxel's centre
         return []
     bounds = around([reference, test], _MARGIN_MM)
-    window = BONE_HU if entry(reference.name).tissue == "bone" else SOFT_TISSUE_HU
+    window = window_for(reference.name)
     # The worst source and the reference are drawn last, and so on top.
     shown = [*(each for each in drawn.values() if each not in (reference, test) and not each.is_empty), test, reference]
     return three_planes(_only_within(scan(), bounds), shown, _worst_place_mm(reference, test), bounds, window)

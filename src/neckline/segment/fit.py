@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from neckline.anatomy.catalogue import entry
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_shape, grown
+from neckline.geometry.boxes import bounding_box, box_shape, grown
 from neckline.geometry.morphology import holes_in_plane, pieces
 from neckline.geometry.outlines import structure_from_field
 from neckline.geometry.resample import resampled
@@ -36,7 +36,7 @@ def fitted(
     source = grown(bounding_box(probability > 0.05), (3, 4, 4), grid.shape)
     box = scan.grid.box_around(grid.cropped(source).bounds_mm())
     if not all(box_shape(box)):
-        return Structure(name, scan.grid, EMPTY_BOX, np.zeros((0, 0, 0), dtype=bool))
+        return Structure.empty(name, scan.grid)
     part, upright = scan.cropped(box), Upright.of(scan.grid)
     spacing = upright.spacing_mm(scan.grid)
     detail = float(np.clip(1.6 * (1 - spacing[1:].max() / max(seen_mm[1:])), 0, 1))

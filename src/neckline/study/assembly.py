@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neckline.geometry import Structure
+from neckline.geometry.boxes import enclosing
 from neckline.metrics.agreement import Status
 from neckline.study.affixes import Affixes
 from neckline.study.contours import contour_sha256
@@ -103,9 +104,6 @@ def _union(structures: list[Structure]) -> Structure:
     filled = [each for each in structures if not each.is_empty]
     if len(filled) < 2:
         return (filled or structures)[0]
-    box = tuple(
-        slice(min(part.start for part in parts), max(part.stop for part in parts))
-        for parts in zip(*(each.box for each in filled), strict=True)
-    )
+    box = enclosing(each.box for each in filled)
     mask = np.logical_or.reduce([each.mask_in(box) for each in filled])
     return Structure.from_mask(filled[0].name, filled[0].grid, mask, box)

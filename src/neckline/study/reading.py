@@ -7,14 +7,13 @@ from pathlib import Path
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Dose, Structure
 from neckline.io.ct import Ct, read_ct
-from neckline.io.dicom_structures import identity_of
 from neckline.io.dose import read_dose
 from neckline.io.files import files_in
 from neckline.io.formats import is_volume, stem
 from neckline.io.guards import refusing
 from neckline.io.identifiers import identifiers, scrubbed
 from neckline.io.names import name_of_file
-from neckline.io.sources import Source, pairing, read_sources
+from neckline.io.sources import Source, dose_pairing, read_sources
 from neckline.io.stored import read_stored
 from neckline.metrics.agreement import Status
 from neckline.metrics.comparison import lost_structures
@@ -85,13 +84,9 @@ def load(files: PatientFiles, matcher: NameMatcher, *, ignore_frame: bool) -> Lo
 
 def _dose(path: Path, ct: Ct | None, sources: list[Source], ignore_frame: bool) -> tuple[Dose | None, list[Finding]]:
     """A dose is an extra, so one that cannot be used does not cost the patient's geometry."""
-    identities = [identity_of(ct.dicom.headers[0]) if ct and ct.dicom else None, *(each.identity for each in sources)]
     try:
         found = read_dose(path)
-        return found.dose, [
-            *found.findings,
-            *pairing(found.identity, next(filter(None, identities), None), ignore_frame),
-        ]
+        return found.dose, [*found.findings, *dose_pairing(found.identity, ct, sources, ignore_frame)]
     except RefusedError as error:
         return None, [Finding(Severity.CHECK, "dose-unused", f"The dose is left out. {error}")]
 

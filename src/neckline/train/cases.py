@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from neckline.anatomy.catalogue import catalogue, mirror_name, side
+from neckline.anatomy.catalogue import OUTER_SURFACES, catalogue, mirror_name, side
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure, StructureSet
 from neckline.io.cases import Case, find_cases
@@ -19,7 +19,7 @@ from neckline.train.pack import Pack
 from neckline.train.packing import ReducedCase, packed, reduced
 from neckline.train.recipe import Recipe
 
-_NOT_ORGANS = ("GTV", "CTV", "ITV", "PTV", "PRV", "Body", "External", "Skin")
+_NOT_ORGANS = ("GTV", "CTV", "ITV", "PTV", "PRV", *OUTER_SURFACES)
 
 
 def read_cases(folder: Path, recipe: Recipe, matcher: NameMatcher, progress: Progress) -> tuple[Pack, list[Finding]]:

@@ -11,7 +11,7 @@ from neckline.io.ct import Ct, read_ct
 from neckline.io.formats import is_volume, stem
 from neckline.io.identifiers import identifiers, scrubbed
 from neckline.io.names import name_of_file
-from neckline.io.sources import Source, on_common_grid, pairing, read_each
+from neckline.io.sources import Source, dose_pairing, on_common_grid, read_each
 from neckline.io.stored import Stored
 from neckline.io.structures import structures_sha256
 from neckline.io.tables import Table, write_csv
@@ -121,13 +121,10 @@ def _record_inputs(record: RunRecord, sources: Mapping[str, Source], ct: Ct | No
 
 
 def _read_dose(path: Path, sources: Mapping[str, Source], ct: Ct | None, ignore_frame: bool, record: RunRecord) -> Dose:
-    from neckline.io.dicom_structures import identity_of
     from neckline.io.dose import read_dose
 
     found = read_dose(path)
-    identities = [identity_of(ct.dicom.headers[0]) if ct and ct.dicom else None]
-    identities += [source.identity for source in sources.values()]
-    record.findings += [*found.findings, *pairing(found.identity, next(filter(None, identities), None), ignore_frame)]
+    record.findings += [*found.findings, *dose_pairing(found.identity, ct, sources.values(), ignore_frame)]
     record.inputs["dose"] = {"sha256": found.sha256}
     return found.dose
 
