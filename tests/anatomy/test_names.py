@@ -32,11 +32,31 @@ SPELLINGS = {
     "Musc_Sclmast_R": "Rt SCM",
     "Laryngl_Pharynx": "Hypo pharynx",
     "Tongue_Base": "Base of tongue",
-    "VB_C1": "vertebrae_C1",
+    "Musc_Sclmast_L": "left SCM|Sternocleidomastoid muscle L",
+    "VB_C1": "vertebrae_C1|C1|C1 vertebral body|Atlas (C1)",
+    "VB_C2": "c2|C2 vertebra",
+    "VB_C": "Cervical vertebrae",
+    "VBs": "vertebral column|Spinal column|Vertebrae|Vertebral bodies|Wirbelsäule",
+    "Skull": "Cranium|Skull bone",
+    "Clivus": "clivus|Clivus bone|斜坡",
+    "Bone_Hyoid": "hyoid|Hyoid bone",
+    "Bone_Mastoid_R": "mastoid R|Rt mastoid process",
+    "Cricoid": "Cricoid cartilage",
+    "Air_Pharynx": "pharyngeal air|Air pharynx|Air-Pharynx|Pharyngeal airway",
+    "Cavity_Nasal": "Nasal cavity|Nasal cavities",
+    "Sinus_Maxilry_L": "Lt max sinus|Left maxillary antrum",
+    "Sinus_Sphenoid": "sphenoid sinus|Sphenoidal sinuses",
+    "Sinus_Cavern_R": "Right cavernous sinus|Cav sinus R|Sinus cavernosus re|Sinus caverneux D",
+    "Fossa_Pteryg_L": "Pterygoid fossa left|Fossa pterygoidea li",
+    "Spc_Paraphar_R": "Rt parapharyngeal space|PPS_R|Para-pharyngeal space R",
+    "Petrous_Tip_L": "Petrous apex L|left petrous tip|Apex of petrous bone Lt",
+    "For_Ovale_L": "foramen ovale lt|ForamenOvale_L|左侧卵圆孔",
+    "For_Rotundum_R": "R foramen rotundum|右圆孔",
+    "For_Lacerum_L": "Foramen lacerum (left)",
     "Femur_Head_L": "Femoral Head Lt",
     "Body": "BODY|Body contour|patient|Körper",
     "External": "EXTERNAL|External contour",
-    "LN_Neck_II_L": "Level II L|Lt level 2|LN_L_II|Niveau II G",
+    "LN_Neck_II_L": "Level II L|Lt level 2|level 2 left|LN_L_II|Niveau II G",
     "LN_Neck_IVA_L": "LN_Neck_IVa_L|L_IVA_Neck_LN|Level 4a left|LevelIVaL|LN_Neck_IVA_L^e",
     "LN_Neck_VII_R": "Level VII R|Level 7 Rt",
     "LN_Neck_VIIA_R": "Level VIIa R|LN_Neck_VIIA_R^|Rt retropharyngeal nodes",
@@ -75,10 +95,20 @@ NOT_MATCHED = {
     "side letter of another language": "Parotid D|Parotid G|Parotid P|G Parotide|Parotide S|l'oeil",
     "ending, not a side": "orbital|retinal|synsnerver",
     "other organ": "Barotid L|Parynx|Axilla|Rectus|Subglottis|Spine|Medulla|Médula ósea|Cord L|Ear canal L|Cord canal",
+    "neighbour": "Pterygopalatine fossa L|Pterygoid L|Petrous bone L|Foramen magnum|Foramen spinosum L|Sphenoid|"
+    "Skull base|Parapharyngeal nodes L|Mastoid air cells L|Clavus|Airway|Air|Atlas|Vertebra|C8",
+    "landmark, but not one whole": "Foramen ovale|Cavernous sinus|Clivus L|C1 L|C1-C2|C1-2|Pharynx-Air|Pharynx - air|"
+    "Skull-Clivus|Vertebrae-C1",
     "level": "Level II-IV L|Level I-V L|Level I V L|Nivel II I|LN 2 L|LN_Neck_L2|Level IIII L|Level VIAI L|Level LIII",
     "targets": "GTV50|PTV594|CTV_L|PTV-3|PTV 59.444|PTV70-PTV56|PTV_0070",
     "custom": "Parotid_L^old|Parotid_L (2)|Cord*|^e| |Cord\x00",
 }
+
+PAIRED = """LN_Neck_IB LN_Neck_II LN_Neck_III LN_Neck_IVA LN_Neck_IVB LN_Neck_VA LN_Neck_VB LN_Neck_VIIA LN_Neck_VIIB
+Glnd_Submand Eye Lens OpticNrv Cochlea Musc_Sclmast Bone_Mastoid Orbit Sinus_Maxilry Fossa_Pteryg Spc_Paraphar
+Sinus_Cavern Petrous_Tip For_Ovale For_Rotundum For_Lacerum"""
+SINGLE = """LN_Neck_IA LN_Neck_VI SpinalCanal Brain OpticChiasm Cavity_Oral Skull Maxilla Clivus VB_C1 VB_C2 VBs
+Bone_Hyoid Cartlg_Thyroid Cricoid Nasopharynx Air_Pharynx Cavity_Nasal Sinus_Sphenoid"""
 
 
 def cases(table):
@@ -93,6 +123,11 @@ def test_a_spelling_gets_its_standard_name(name, standard):
 @pytest.mark.parametrize(("name", "kind"), cases(NOT_MATCHED))
 def test_a_doubtful_name_gets_none(name, kind):
     assert match(name) is None
+
+
+@pytest.mark.parametrize("name", SINGLE.split() + [stem + side for stem in PAIRED.split() for side in ("_L", "_R")])
+def test_a_head_and_neck_structure_keeps_its_name_as_an_estimate_too(name):
+    assert [match(name + marker) for marker in ("", "^e", "^")] == [name] * 3
 
 
 def test_every_name_of_the_standard_gives_its_primary_name(formats):

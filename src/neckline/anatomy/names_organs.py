@@ -64,7 +64,8 @@ def _is_difference(name: str) -> bool:
     if " " not in name and len(words_of(name)) == 1:  # "Brain-Stem"
         return False
     parts = [[word for word in words_of(part) if not side_of(word)] for part in name.split("-")]
-    return sum(_stem(part, sided=False) is not None for part in parts) > 1
+    subtracted = any(len(part) == 1 and part[0].text in marker_words("subtracted") for part in parts[1:])
+    return subtracted + sum(_stem(part, sided=False) is not None for part in parts) > 1
 
 
 def _with_side(stem: str, side: str | None) -> str:
