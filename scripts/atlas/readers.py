@@ -64,11 +64,13 @@ def pooled_ranges(measured: Iterable[dict[Key, float]]) -> dict[Key, Range]:
     return {key: (min(pool), float(np.median(pool)), max(pool)) for key, pool in values.items()}
 
 
-def read_reader(folder: Path) -> dict[str, Structure]:
+def read_reader(folder: Path, others: Iterable[str] = ()) -> dict[str, Structure]:
     """One reader's organs and landmarks on one scan. These readers call the globe "Orbit"."""
     matcher = NameMatcher()
     files = {matcher.match(stem(file).replace("Orbit", "Eye")): file for file in mask_files(folder)}
-    return {name: read_masks(file)[0] for name, file in files.items() if name in (*ORGANS, *LANDMARKS.values())}
+    return {
+        name: read_masks(file)[0] for name, file in files.items() if name in (*ORGANS, *LANDMARKS.values(), *others)
+    }
 
 
 def _without_cut_brain(structures: dict[str, Structure]) -> dict[str, Structure]:

@@ -7,6 +7,9 @@ from typing import Literal
 
 from neckline.outcome.settings import Strict, read_toml
 
+Tissue = Literal[
+    "bone", "aired bone", "cartilage", "gland", "flesh", "uniform", "nerve", "space", "air", "sinus", "any"
+]
 BODY = "Body"
 OUTER_SURFACES = (BODY, "External", "Skin")  # these show the face
 
@@ -15,10 +18,11 @@ OUTER_SURFACES = (BODY, "External", "Skin")  # these show the face
 class Entry(Strict):
     colour: tuple[int, int, int] = (255, 255, 255)
     kind: str = "ORGAN"
-    tissue: Literal["bone", "gland", "nerve", "any"] = "any"
+    tissue: Tissue = "any"
     volume_cc: tuple[float, float] | None = None
     runs_on: bool = False
     joins: str | None = None
+    is_parted: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,9 @@ class Catalogue(Strict):
 
 @cache
 def catalogue() -> dict[str, Entry]:
-    return read_toml(Path(__file__).parent / "data" / "catalogue.toml", Catalogue).structures
+    """A right side that is not listed is like the left."""
+    listed = read_toml(Path(__file__).parent / "data" / "catalogue.toml", Catalogue).structures
+    return {each: listed.get(each, facts) for name, facts in listed.items() for each in (name, mirror_name(name))}
 
 
 def entry(name: str) -> Entry:

@@ -1,6 +1,7 @@
 """A clinic's choice of structures, with its own names and colours."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ from neckline.geometry import Structure
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, read_toml
 
+EVERYTHING = "all"
 Kind = Literal["ORGAN", "EXTERNAL", "AVOIDANCE", "CONTROL", "CAVITY"]
 
 
@@ -66,12 +68,35 @@ class Template(Strict):
             seen.add(name.casefold())
 
 
-def template_for(available: list[str], path: Path | None) -> Template:
-    """The template in a file, checked against what the models draw; without a file, all of that."""
+def template_for(
+    available: list[str], path: Path | None, usual: list[str] | None = None, also: Sequence[str] = ()
+) -> Template:
+    """The template in a file, or else the `usual` structures, and then those asked for `also`."""
     if path is None:
-        return Template(tuple(map(Choice, available)), longest_name=64)
-    template, matcher = read_toml(path, Template), NameMatcher()
-    choices = []
+        template = Template(tuple(map(Choice, usual or available)), longest_name=64)
+    else:
+        template = _checked(read_toml(path, Template), available, path)
+    chosen = {choice.structure for choice in template.structures}
+    asked = dict.fromkeys(name for text in also for name in _meant(text, available) if name not in chosen)
+    try:
+        return replace(template, structures=(*template.structures, *map(Choice, asked)))
+    except ValueError as error:
+        raise RefusedError(f"--also does not go with the template: {error}.") from error
+
+
+def _meant(text: str, available: list[str]) -> list[str]:
+    """A paired structure without a side means both."""
+    if text.strip().casefold() == EVERYTHING:
+        return available
+    matcher = NameMatcher()
+    names = [text] if text in available else [matcher.match(f"{text}{end}") for end in ("", " left", " right")]
+    if not (found := [name for name in names if name in available]):
+        raise RefusedError(f"No chosen model draws '{text}'. Choose from {', '.join(available)}, or {EVERYTHING}.")
+    return found[:1] if names[0] in available else found
+
+
+def _checked(template: Template, available: list[str], path: Path) -> Template:
+    matcher, choices = NameMatcher(), []
     for choice in template.structures:
         standard = choice.structure if choice.structure in available else matcher.match(choice.structure)
         if standard is None or standard not in available:

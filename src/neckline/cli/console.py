@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import typer
 
-from neckline.outcome.findings import Finding, Severity, most_urgent_first
+from neckline.outcome.findings import Finding, Severity, for_reading
 
 _COLOURS = {Severity.PROBLEM: "red", Severity.CHECK: "yellow", Severity.NOTE: None}
 
@@ -20,7 +20,7 @@ def say(text: str, *, error: bool = False) -> None:
 
 
 def show_findings(findings: Iterable[Finding]) -> None:
-    for finding in most_urgent_first(findings):
+    for finding in for_reading(findings):
         label = typer.style(f"{finding.severity.capitalize()}:", fg=_COLOURS[finding.severity], bold=True)
         typer.echo(f"{label} {printable(finding.message)}")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from neckline.cli.console import progress_bar, say, show_findings
-from neckline.cli.options import Format, Keyhole, Out, Overwrite, Series
+from neckline.cli.options import Aliases, Format, Keyhole, Out, Overwrite, Series
 from neckline.outcome.findings import Severity
 
 if TYPE_CHECKING:
@@ -26,6 +26,14 @@ def contour(
     template: Annotated[
         Path | None, typer.Option(help="A TOML file that chooses structures, local names and colours.")
     ] = None,
+    also: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A structure that comes on request, such as clivus, or `all`. Repeat it."),
+    ] = None,
+    structures: Annotated[
+        Path | None, typer.Option(help="Contours that you already have for this CT. They win over the models'.")
+    ] = None,
+    aliases: Aliases = None,
     format: Format = None,
     overwrite: Overwrite = False,
     series: Series = None,
@@ -37,7 +45,7 @@ def contour(
     from neckline.workflows.contour import Settings
     from neckline.workflows.contour import contour as contour_one
 
-    settings = Settings(model or (), template, format, series, keyhole)
+    settings = Settings(model or (), template, format, series, keyhole, also or (), structures, aliases)
     with progress_bar() as progress:
         run = contour_cases if is_cohort(ct) else contour_one
         result = run(ct, out, settings, overwrite=overwrite, progress=progress)
@@ -59,7 +67,8 @@ def demo(out: Out = Path("neckline-demo"), overwrite: Overwrite = False) -> None
 def _show_result(result: Contoured, out: Path) -> None:
     show_findings(result.findings)
     for structure in result.structures:
-        say(f"  {structure.name:<17}{structure.volume_cc:9.1f} cc")
+        mark = "" if structure.origin == "predicted" else f"  {structure.origin}"
+        say(f"  {structure.name:<17}{structure.volume_cc:9.{1 if structure.volume_cc >= 1 else 2}f} cc{mark}")
     say(f"Review every contour before use. Start with {out / 'report.html'}")
 
 

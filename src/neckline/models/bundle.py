@@ -1,4 +1,4 @@
-"""A model on disk: a folder with `model.json`, an ONNX network per stage, and a model card."""
+"""A model on disk: a folder with `model.json`, an ONNX network per stage, a model card and perhaps an atlas."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from neckline.anatomy.catalogue import can_mirror
+from neckline.models.atlas import RULES_NAME, Atlas, read_atlas
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, validated
 
@@ -76,7 +77,13 @@ class Description(Strict):
 class Bundle:
     description: Description
     networks: tuple[bytes, ...]  # one per stage
-    sha256: str  # of the description, which holds those of the networks
+    sha256: str  # of the description and the atlas's rules, which hold those of the other files
+    atlas: Atlas | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """All that it can draw."""
+        return [*self.description.names, *(self.atlas.structures if self.atlas else ())]
 
 
 def read_bundle(folder: Path = BUILT_IN) -> Bundle:
@@ -87,6 +94,8 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         description = validated(content, Description, DESCRIPTION_NAME)
         networks = tuple((folder / stage.network).read_bytes() for stage in description.stages)
+        if atlas := read_atlas(folder):
+            text += (folder / RULES_NAME).read_bytes()
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RefusedError(
             f"'{folder.name}' is not a whole model: it needs a readable {DESCRIPTION_NAME} and the networks named "
@@ -95,4 +104,4 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     for stage, network in zip(description.stages, networks, strict=True):
         if hashlib.sha256(network).hexdigest() != stage.sha256:
             raise RefusedError(f"The model's {stage.network} is damaged: its checksum differs. Copy the model again.")
-    return Bundle(description, networks, hashlib.sha256(text).hexdigest())
+    return Bundle(description, networks, hashlib.sha256(text).hexdigest(), atlas)

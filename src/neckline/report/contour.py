@@ -6,7 +6,7 @@ import numpy as np
 
 from neckline.anatomy.catalogue import BODY, entry
 from neckline.geometry import Scan, Structure, StructureSet
-from neckline.outcome.findings import most_urgent_first
+from neckline.outcome.findings import for_reading
 from neckline.outcome.record import RunRecord
 from neckline.report.page import write_page
 from neckline.report.planes import around, css_colour, middle_mm, three_planes, window_for
@@ -30,7 +30,7 @@ def write_contour_report(path: Path, scan: Scan, structures: StructureSet, recor
         path,
         "contour.html",
         record=record,
-        findings=most_urgent_first(record.findings),
+        findings=for_reading(record.findings),
         overview=three_planes(scan, structures, _overview_point_mm(organs), around(organs, 35)),
         rows=rows,
         grid=scan.grid,

@@ -1,19 +1,19 @@
 """From a CT to checked anatomy, with one or more models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.skin import body_outline
-from neckline.geometry import Scan
+from neckline.geometry import Scan, Structure
 from neckline.models.bundle import Bundle, read_bundle
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress, silent
 from neckline.segment.checks import organ_findings
 from neckline.segment.edges import scan_findings
-from neckline.segment.locate import LEAST_STRUCTURES, NoNeckError, find_neck
+from neckline.segment.locate import LEAST_STRUCTURES, Location, NoNeckError, find_neck
 from neckline.segment.organs import Organ, Status, find_organs
 from neckline.segment.units import check_hounsfield, check_no_blank_slice
 
@@ -25,11 +25,29 @@ class Anatomy:
 
 
 def available_names(bundles: Sequence[Bundle]) -> list[str]:
-    return list(dict.fromkeys([BODY, *(name for bundle in bundles for name in bundle.description.names)]))
+    predicted = (name for bundle in bundles for name in bundle.description.names)
+    return list(dict.fromkeys([BODY, *predicted, *(name for bundle in bundles for name in bundle.names)]))
 
 
-def segment(scan: Scan, bundles: Sequence[Bundle], names: Sequence[str], progress: Progress = silent) -> Anatomy:
-    """The first model that has a structure draws it. The first always runs, since it refuses what is not a neck."""
+def default_names(bundles: Sequence[Bundle]) -> list[str]:
+    """All but the estimates that come on request."""
+    usual = {BODY, *(name for bundle in bundles for name in bundle.description.names)}
+    for atlas in (bundle.atlas for bundle in bundles if bundle.atlas):
+        usual |= {name for name, rule in atlas.structures.items() if not rule.on_request}
+    return [name for name in available_names(bundles) if name in usual]
+
+
+def segment(
+    scan: Scan,
+    bundles: Sequence[Bundle],
+    names: Sequence[str],
+    progress: Progress = silent,
+    supplied: Mapping[str, Structure] | None = None,
+) -> Anatomy:
+    """A structure comes from `supplied`, else from the first network that has it, else from the first atlas.
+
+    The first model always runs, since it refuses what is not a neck.
+    """
     check_hounsfield(scan)
     check_no_blank_slice(scan)
     progress("Finding the patient", 0)
@@ -37,28 +55,57 @@ def segment(scan: Scan, bundles: Sequence[Bundle], names: Sequence[str], progres
     if rough.is_empty:
         raise RefusedError("No patient was found in the scan. Give a head-and-neck planning CT.")
     patient = patient_only(scan, rough)
-    organs: dict[str, Organ] = {}
+    organs = {name: Organ(name, Status.SUPPLIED, structure) for name, structure in (supplied or {}).items()}
+    left_over = set(names) - {BODY, *organs, *(name for bundle in bundles for name in bundle.description.names)}
+    located = []
     for number, bundle in enumerate(bundles):
-        wanted = [name for name in bundle.description.names if name in names and name not in organs]
+        # Estimates are shaped by their neighbours, asked for or not.
+        wanted = [name for name in bundle.description.names if left_over or (name in names and name not in organs)]
         if wanted or number == 0:
-            progress("Contouring organs", 0.2 + 0.6 * number / len(bundles))
-            organs |= {organ.name: organ for organ in _organs(scan, patient, bundle, wanted)}
-    findings = organ_findings(list(organs.values()))
-    progress("Outlining the body", 0.8)
+            progress("Contouring organs", 0.1 + 0.4 * number / len(bundles))
+            location = _location(patient, bundle)
+            found = {organ.name: organ for organ in find_organs(scan, patient, bundle, location, wanted)}
+            organs = found | organs
+            located.append((bundle, location, found))
+    for bundle, location, guides in located:
+        if wanted := [name for name in bundle.names if name in left_over and name not in organs]:
+            progress("Estimating anatomy", 0.5)
+            organs |= _estimates(scan, patient, bundle, location, guides, wanted, organs)
+    progress("Outlining the body", 0.9)
     body = body_outline(scan, rough)
+    findings = organ_findings([organs[name] for name in dict.fromkeys(names) if name in organs and name != BODY])
     organs.setdefault(BODY, Organ(BODY, Status.CONTOURED, body))
     return Anatomy(organs, findings + scan_findings(body))
 
 
-def _organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> list[Organ]:
+def _location(patient: Scan, bundle: Bundle) -> Location:
     """The built-in model decides whether there is a neck where this one draws too little to tell, or finds none."""
     if len(bundle.description.outputs) < LEAST_STRUCTURES:
         find_neck(patient, read_bundle())
     try:
-        return find_organs(scan, patient, bundle, names)
+        return find_neck(patient, bundle)
     except NoNeckError as error:
         find_neck(patient, read_bundle())
         raise RefusedError(
             f"The scan shows a neck, but the model '{bundle.description.name}' does not find its organs there. "
             "Train it for longer or on more cases, or check that the scan covers them."
         ) from error
+
+
+def _estimates(
+    scan: Scan,
+    patient: Scan,
+    bundle: Bundle,
+    location: Location,
+    guides: Mapping[str, Organ],
+    names: list[str],
+    known: Mapping[str, Organ],
+) -> dict[str, Organ]:
+    # Imported late: Numba is slow to load, and a run without estimates has no use for it.
+    from neckline.segment.estimates import estimate
+    from neckline.segment.placing import placed
+
+    assert bundle.atlas is not None
+    drawn = {name: organ.structure for name, organ in guides.items() if organ.structure}
+    atlas = placed(bundle.atlas, patient, scan.grid, drawn, location.shift_mm)
+    return {organ.name: organ for organ in estimate(scan, atlas, names, known)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from neckline.anatomy.catalogue import entry, mirror_name, side
-from neckline.geometry import Structure
+from neckline.geometry import Origin, Structure
 from neckline.geometry.morphology import pieces
 from neckline.geometry.upright import Upright
 from neckline.outcome.findings import Finding, Severity
@@ -14,6 +14,8 @@ from neckline.segment.organs import Organ, Status
 
 _LEAST_AGREEMENT = 0.85
 _SIDE_RATIO = 1.7
+_COMPARED_CC = 3  # below this, a few voxels decide the ratio
+_POOR_FIT = 1.15
 _END_SLACK_MM = 5
 _ABSENCES = {
     Status.NOT_FOUND: (
@@ -24,7 +26,7 @@ _ABSENCES = {
     Status.WITHHELD: (
         Severity.PROBLEM,
         "withheld",
-        "was withheld: it lay on the wrong side or out of place. Draw it by hand",
+        "was withheld: it lay on the wrong side, out of place, or where the scan is unlike the atlas. Draw it by hand",
     ),
     Status.OUTSIDE_SCAN: (Severity.NOTE, "outside-scan", "lies outside the scan, so it was not contoured"),
 }
@@ -34,6 +36,8 @@ def organ_findings(organs: list[Organ]) -> list[Finding]:
     drawn = {organ.name: organ.structure for organ in organs if organ.structure}
     findings = []
     for organ in organs:
+        if organ.status is Status.SUPPLIED:
+            continue
         if organ.structure is None:
             doubts = [_ABSENCES[organ.status]]
         else:
@@ -43,7 +47,16 @@ def organ_findings(organs: list[Organ]) -> list[Finding]:
                 *_pair(organ.structure, drawn),
             ]
         findings += [Finding(severity, code, f"{organ.name} {text}.", organ.name) for severity, code, text in doubts]
-    return findings
+    return findings + _estimates_note([organ for organ in organs if organ.status is Status.CONTOURED])
+
+
+def _estimates_note(organs: list[Organ]) -> list[Finding]:
+    count = sum(organ.structure is not None and organ.structure.origin is Origin.ESTIMATED for organ in organs)
+    message = (
+        f"{count} structure(s), marked ^e in the files, are estimates: they rest on model-labelled data, not on "
+        "people's contours, and take no account of tumour. Check every slice."
+    )
+    return [Finding(Severity.NOTE, "estimated", message)] if count else []
 
 
 Doubts = Iterator[tuple[Severity, str, str]]
@@ -75,8 +88,14 @@ def _extent(organ: Organ, structure: Structure) -> Doubts:
             yield (
                 Severity.CHECK,
                 "unusual-size",
-                f"measures {volume:.1f} cc, outside the usual {least:g} to {most:g} cc",
+                f"measures {volume:.{1 if volume >= 1 else 2}f} cc, outside the usual {least:g} to {most:g} cc",
             )
+    if organ.misfit > _POOR_FIT:
+        yield (
+            Severity.CHECK,
+            "poor-fit",
+            "lies where the scan differs much from the atlas. Look for tumour, surgery, metal or an error",
+        )
     if organ.agreement < _LEAST_AGREEMENT:
         yield (
             Severity.CHECK,
@@ -86,6 +105,8 @@ def _extent(organ: Organ, structure: Structure) -> Doubts:
 
 
 def _continuity(structure: Structure, drawn: dict[str, Structure]) -> Doubts:
+    if entry(structure.name).is_parted:
+        return
     upright, grid = Upright.of(structure.grid), structure.grid
     skipped = upright.heights_mm(grid.cropped(structure.box))[~upright.view(structure.mask).any(axis=(1, 2))]
     if skipped.size:
@@ -108,7 +129,9 @@ def _continuity(structure: Structure, drawn: dict[str, Structure]) -> Doubts:
 
 def _pair(structure: Structure, drawn: dict[str, Structure]) -> Doubts:
     other = drawn.get(mirror_name(structure.name)) if side(structure.name) else None
-    if other and structure.volume_cc * _SIDE_RATIO < other.volume_cc:
+    if entry(structure.name).tissue == "space":  # a raised shoulder or a tilted head makes levels unequal
+        return
+    if other and max(structure.volume_cc * _SIDE_RATIO, _COMPARED_CC) < other.volume_cc:
         yield (
             Severity.CHECK,
             "unequal-sides",

@@ -10,12 +10,9 @@ from neckline.geometry.morphology import holes_in_plane, pieces
 from neckline.geometry.outlines import structure_from_field
 from neckline.geometry.resample import resampled
 from neckline.geometry.upright import Upright
+from neckline.segment.tissues import image_vote
 
 _SMOOTHING_MM = 1.4
-_NOISE_MM = 0.6
-_CORTEX_HU = 140  # where clinicians put the edge of the mandible in the built-in model's training cases
-_AIR_HU = -400
-_EDGE_HU = 100
 _IMAGE_WEIGHT = 0.4  # below one half, so that the image moves an edge but never overrules a sure network
 _SPECK_CC = 0.1
 _HOLE_MM2 = 400
@@ -44,26 +41,11 @@ def fitted(
         probability[source], detail * _SMOOTHING_MM / grid.spacing_mm * (0.6, 1, 1), mode="nearest"
     )
     field = upright.view(resampled(smooth, grid.cropped(source), part.grid, 0)) - 0.5
-    # The vote is smoothed, not the image: blurring bright cortex would move its edge outwards.
-    vote = _image_vote(entry(name).tissue, upright.view(part.hu).astype(np.float32))
-    field += max(detail, 0.3) * _IMAGE_WEIGHT * ndimage.gaussian_filter(vote, (0, *(_NOISE_MM / spacing[1:])))
+    field += max(detail, 0.3) * _IMAGE_WEIGHT * image_vote(entry(name).tissue, upright.view(part.hu), field, spacing)
     z_mm = upright.heights_mm(part.grid)
     field[(z_mm < heights_mm[0]) | (z_mm >= heights_mm[1])] = -1
     _tidy(field, spacing)
     return structure_from_field(name, scan.grid, upright.stored(field), box)
-
-
-def _image_vote(tissue: str, hu: np.ndarray) -> np.ndarray:
-    """From -1, surely not this tissue, to 1."""
-    bone = np.clip((hu - _CORTEX_HU) / _EDGE_HU, -1, 1)
-    match tissue:
-        case "bone":
-            return bone
-        case "nerve":
-            return -np.maximum(bone, 0)
-        case "gland":
-            return -np.maximum(bone, 0) - np.clip((_AIR_HU - hu) / _EDGE_HU + 1, 0, 1)
-    return np.zeros_like(hu)
 
 
 def _tidy(field: np.ndarray, spacing_mm: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Bundle, Output
 from neckline.segment.fit import fitted
 from neckline.segment.junctions import meet_on_planes
-from neckline.segment.locate import Location, find_neck
+from neckline.segment.locate import Location
 from neckline.segment.predict import predict
 
 _LEAST_SHARE = 0.02  # of the usual volume; less is noise
@@ -23,6 +23,7 @@ _MISPLACED = 1.5  # times the usual range
 
 class Status(StrEnum):
     CONTOURED = "contoured"
+    SUPPLIED = "supplied"
     OUTSIDE_SCAN = "outside the scan"
     NOT_FOUND = "not found"
     WITHHELD = "withheld"
@@ -35,12 +36,13 @@ class Organ:
     structure: Structure | None = None  # only if contoured
     agreement: float = 1.0  # Dice between the network's view of the scan and of its mirror image
     at_model_limit: bool = False  # it reaches the end of the region in which the model may draw
+    misfit: float = 0.0  # between the atlas and the image around it; nearly all training scans stay below 1
+    surrogate: bool = False
 
 
-def find_organs(scan: Scan, patient: Scan, bundle: Bundle, names: list[str]) -> list[Organ]:
+def find_organs(scan: Scan, patient: Scan, bundle: Bundle, location: Location, names: list[str]) -> list[Organ]:
     """`patient` is the scan without its surroundings. The structures lie on the grid of `scan`."""
     description, extent = bundle.description, patient.grid.bounds_mm()
-    location = find_neck(patient, bundle)
     region = np.clip(location.bounds_mm, *extent)
     prediction = predict(patient, region, bundle, stage=-1)
     probabilities = dict(zip(description.names, prediction.probabilities, strict=True))

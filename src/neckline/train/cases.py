@@ -1,12 +1,12 @@
 """Reading a folder of cases into a training pack."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
-from neckline.anatomy.catalogue import OUTER_SURFACES, catalogue, mirror_name, side
+from neckline.anatomy.catalogue import OUTER_SURFACES, catalogue
 from neckline.anatomy.names import NameMatcher
+from neckline.anatomy.recognised import recognised
 from neckline.geometry import Structure, StructureSet
 from neckline.io.cases import Case, find_cases
 from neckline.io.ct import read_ct
@@ -61,17 +61,12 @@ def _read_case(case: Case, wanted: list[str], recipe: Recipe, matcher: NameMatch
 
 def _organs(structures: StructureSet, wanted: list[str], matcher: NameMatcher) -> tuple[list[Structure], list[str]]:
     """Under their standard names. A doubtful label counts as not drawn, which costs less than learning a wrong one."""
-    claims = defaultdict(list)
-    for structure in structures:
-        name = matcher.match(structure.name) or (structure.name if structure.name in wanted else None)
-        if name and not structure.is_empty and (name in wanted if wanted else _is_organ(name)):
-            claims[name].append(replace(structure, name=name))
-    doubts = [f"several structures mean {name}, so none is used." for name, found in claims.items() if len(found) > 1]
-    organs = {name: found[0] for name, found in claims.items() if len(found) == 1}
-    for left, right in [(name, mirror_name(name)) for name in organs if side(name) > 0]:
-        if right in organs and organs[left].centre_mm[0] < organs[right].centre_mm[0]:
-            doubts.append(f"{left} lies to the right of {right}, so neither is used.")
-            del organs[left], organs[right]
+
+    def standard_name(own: str) -> str | None:
+        name = matcher.match(own) or (own if own in wanted else None)
+        return name if name and (name in wanted if wanted else _is_organ(name)) else None
+
+    organs, doubts = recognised(structures, standard_name)
     return list(organs.values()), doubts
 
 

@@ -23,6 +23,8 @@ def contour_cases(
 ) -> list[CaseOutcome]:
     """Each case's result goes to `out/CASE`. A case that fails is reported, and the rest go on."""
     settings, out = settings or Settings(), Path(out)
+    if settings.structures:
+        raise RefusedError("--structures belongs to one CT, but this is a folder of cases. Contour them one by one.")
     settings.loaded  # noqa: B018 (a bad model or template is refused once, not per case)
     cases = [case for case in find_cases(Path(folder)) if case.ct.resolve() != out.resolve()]
     if not cases:

@@ -1,0 +1,45 @@
+"""Laying a patient onto an atlas."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from neckline.geometry import Grid, Scan, Structure
+from neckline.geometry.registration import Channels, Pass
+from neckline.geometry.resample import axial_grid
+from neckline.geometry.warp import Warp
+from neckline.segment.features import TISSUE_CHANNELS, features
+
+# Posture first, then shape, then edges. Stiffer passes keep soft tissue in better order, and softer ones follow bone.
+PASSES = (
+    Pass(level=2, nodes_mm=64, stiffness=0.05, steps=8),
+    Pass(level=2, nodes_mm=32, stiffness=0.15, steps=6),
+    Pass(level=2, nodes_mm=16, stiffness=0.3, steps=5),
+    Pass(level=1, nodes_mm=12, stiffness=0.25, steps=5),
+    Pass(level=1, nodes_mm=8, stiffness=0.2, steps=4),
+    Pass(level=0, nodes_mm=6, stiffness=0.12, steps=4),
+)
+_POSTURE_MM = np.array([[0, -16, -8], [0, 32, 16]])  # how far a patient may reach beyond the atlas
+_AIR_MM = np.array([[-16, -16, 0], [16, 16, 0]])
+
+
+def patient_features(
+    patient: Scan,
+    scanned: Grid,
+    known: Mapping[str, Structure],
+    shift_mm: np.ndarray,
+    atlas: Grid,
+    guides: Sequence[Sequence[str]],
+) -> Channels:
+    """Of the part of the patient where the atlas will lie."""
+    bounds = np.clip(atlas.bounds_mm() + _POSTURE_MM + shift_mm, *(patient.grid.bounds_mm() + _AIR_MM))
+    halvings = 2 ** max(one.level for one in PASSES)
+    return features(patient, scanned, axial_grid(bounds, tuple(atlas.spacing_mm), (halvings,) * 3), known, guides)
+
+
+def misfit_map(own: Channels, atlas: Channels, warp: Warp) -> np.ndarray:
+    """At half resolution, the squared difference in the tissues that remains; NaN where either is unknown."""
+    own, atlas = own.at(1), atlas.at(1)
+    known, *tissues = (warp.pull(atlas.values[..., at], atlas.grid, own.grid) for at in range(1 + TISSUE_CHANNELS))
+    errors = sum((tissue - own.values[..., at]) ** 2 for at, tissue in enumerate(tissues, start=1))
+    return np.where(known * own.values[..., 0] > 0.5, errors, np.nan)
