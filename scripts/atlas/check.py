@@ -66,8 +66,8 @@ def planning_case(data):
     pairs = {"Brain": eclipse["Brain"], "SpinalCanal": clinical["SPINAL_CORD"], "OpticChiasm": pddca["Chiasm"]}
     for s in "LR":
         pairs |= {f"Glnd_Submand_{s}": pddca[f"Submandibular_{s}"], f"OpticNrv_{s}": pddca[f"OpticNerve_{s}"]}
-        pairs[f"Lens_{s}"] = eclipse[f"Lens_{s}"]
-    pairs["Cavity_Oral"] = clinical["oral cavity"]
+    # eclipse.dcm has its lenses' names swapped, so they are paired by where they lie.
+    pairs["Lens_R"], pairs["Lens_L"] = sorted((eclipse["Lens_L"], eclipse["Lens_R"]), key=lambda s: s.centre_mm[0])
     table("Structure", "Dice", "Mean distance, mm", "Theirs, cc", "Ours, cc")
     for name, reference in sorted(pairs.items()):
         test = ours[name]

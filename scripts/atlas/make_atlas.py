@@ -11,10 +11,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from averaging import GRID
+from averaging import GRID, share_of
 from make_average import training_cases
 from scipy import ndimage
-from shapes import read_labels
+from shapes import as_structures, read_labels
 
 from neckline.anatomy.catalogue import mirror_name, side
 from neckline.geometry.boxes import bounding_box, box_start, grown
@@ -24,6 +24,7 @@ from neckline.models.atlas import CHANNEL_STEPS, DEPTH_STEPS_PER_MM, FAR_MM, IMA
 from neckline.models.bundle import BUILT_IN
 from neckline.outcome.settings import read_toml
 from neckline.segment.estimates import estimate
+from neckline.segment.features import TISSUE_CHANNELS
 from neckline.segment.organs import Organ, Status
 from neckline.segment.placing import placed
 
@@ -56,8 +57,7 @@ def true_depth(box, depth, shape):
     return whole
 
 
-def shapes(average):
-    labels = {name: label for name, label in read_labels(LABELS, average, symmetric=True).items() if side(name) >= 0}
+def shapes(labels, average):
     depths = {name: true_depth(*label, average.grid.shape) for name, label in labels.items()}
     for name, depth in depths.items():
         for rival in RIVALS.get(name, ()):
@@ -89,13 +89,19 @@ def packed(arrays):
 
 
 def main(data, work):
-    channels = np.load(work / "average.npz")["channels"][:, :, GRID.shape[2] // 2 :]
+    rules, average = read_toml(BUILT_IN / RULES_NAME, Rules), read_ct(work / "average.nii.gz").scan
+    labels = {name: label for name, label in read_labels(LABELS, average, symmetric=True).items() if side(name) >= 0}
+    channels = np.load(work / "average.npz")["channels"]
+    for channel, group in enumerate(rules.guides, start=1 + TISSUE_CHANNELS):
+        for name, shape in as_structures(labels, average).items():
+            if name in group:
+                channels[..., channel] += ndimage.gaussian_filter(share_of(shape, GRID), 0.7)
+    channels = channels[:, :, GRID.shape[2] // 2 :]
     arrays = {
         "channels": np.rint(np.moveaxis(channels, -1, 0).clip(0, 1) * CHANNEL_STEPS).astype(np.uint8, order="C"),
         "origin_mm": GRID.slice_origins_mm[0],
-        **dict(shapes(read_ct(work / "average.nii.gz").scan)),
+        **dict(shapes(labels, average)),
     }
-    rules = read_toml(BUILT_IN / RULES_NAME, Rules)
     unscaled = Atlas(rules, packed(arrays | {f"{name}.misfit": 1.0 for name in rules.structures}))
     images = packed(arrays | usual_misfits(unscaled, training_cases(data, work)[:PATIENTS]))
     (BUILT_IN / IMAGES_NAME).write_bytes(images)

@@ -5,7 +5,8 @@ from io_phantoms import in_order
 from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.skin import body_outline
 from neckline.geometry import Grid, Scan
-from neckline.segment.edges import cut_edges, scan_findings
+from neckline.geometry.edges import cut_edges
+from neckline.segment.edges import scan_findings
 
 GRID = Grid.axial((24, 260, 360), (3, 1, 1), (-180, -130, 0))
 Z, Y, X = np.indices(GRID.shape)

@@ -54,3 +54,8 @@ def mirror_name(name: str) -> str:
 
 def can_mirror(names: list[str]) -> bool:
     return all(mirror_name(name) in names for name in names)
+
+
+def sided(name: str) -> tuple[str, ...]:
+    """Both sides of a paired structure that is named without one; any other name as it is."""
+    return (f"{name}_L", f"{name}_R") if f"{name}_L" in catalogue() else (name,)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from neckline.anatomy.catalogue import catalogue
 from neckline.anatomy.names_aliases import LONGEST_NAME, alias_key, bare_name, read_aliases
 from neckline.anatomy.names_data import NoMatchError
 from neckline.anatomy.names_organs import organ_name
@@ -34,6 +35,12 @@ class NameMatcher:
 
     def match(self, name: str) -> str | None:
         return self.explain(name).standard
+
+    def match_sides(self, name: str) -> list[str]:
+        """As `match`, but a paired structure that is named without a side means both."""
+        whole, *sides = (self.match(f"{name}{end}") for end in ("", " left", " right"))
+        paired = [each for each in sides if each and each in catalogue()]
+        return [whole] if whole and (whole in catalogue() or not paired) else paired
 
     def explain(self, name: str) -> NameMatch:
         if len(name) > LONGEST_NAME:

@@ -85,14 +85,12 @@ def template_for(
 
 
 def _meant(text: str, available: list[str]) -> list[str]:
-    """A paired structure without a side means both."""
     if text.strip().casefold() == EVERYTHING:
         return available
-    matcher = NameMatcher()
-    names = [text] if text in available else [matcher.match(f"{text}{end}") for end in ("", " left", " right")]
+    names = [text] if text in available else NameMatcher().match_sides(text)
     if not (found := [name for name in names if name in available]):
         raise RefusedError(f"No chosen model draws '{text}'. Choose from {', '.join(available)}, or {EVERYTHING}.")
-    return found[:1] if names[0] in available else found
+    return found
 
 
 def _checked(template: Template, available: list[str], path: Path) -> Template:

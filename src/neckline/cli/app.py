@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, names, review, study, train
+from neckline.cli import compare, contour, convert, names, review, study, targets, train
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
@@ -16,6 +16,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     contour.demo,
     contour.contour,
+    targets.targets,
+    targets.protocols,
     convert.convert,
     compare.compare,
     study.study,

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
 from neckline.outcome.findings import Finding, Severity, for_reading
+
+if TYPE_CHECKING:
+    from neckline.geometry import Structure
 
 _COLOURS = {Severity.PROBLEM: "red", Severity.CHECK: "yellow", Severity.NOTE: None}
 
@@ -23,6 +27,12 @@ def show_findings(findings: Iterable[Finding]) -> None:
     for finding in for_reading(findings):
         label = typer.style(f"{finding.severity.capitalize()}:", fg=_COLOURS[finding.severity], bold=True)
         typer.echo(f"{label} {printable(finding.message)}")
+
+
+def show_structures(structures: Iterable["Structure"]) -> None:
+    for structure in structures:
+        mark, volume_cc = "" if structure.origin == "predicted" else f"  {structure.origin}", structure.volume_cc
+        say(f"  {structure.name:<17}{volume_cc:9.{1 if volume_cc >= 1 else 2}f} cc{mark}")
 
 
 @contextmanager

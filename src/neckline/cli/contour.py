@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from neckline.cli.console import progress_bar, say, show_findings
-from neckline.cli.options import Aliases, Format, Keyhole, Out, Overwrite, Series
+from neckline.cli.console import progress_bar, say, show_findings, show_structures
+from neckline.cli.options import Aliases, Also, Format, Keyhole, Out, Overwrite, Series, TemplateFile
 from neckline.outcome.findings import Severity
 
 if TYPE_CHECKING:
@@ -23,13 +23,8 @@ def contour(
         list[Path] | None,
         typer.Option(help="A model's folder, or `built-in`. Repeat it: the first that has a structure draws it."),
     ] = None,
-    template: Annotated[
-        Path | None, typer.Option(help="A TOML file that chooses structures, local names and colours.")
-    ] = None,
-    also: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A structure that comes on request, such as clivus, or `all`. Repeat it."),
-    ] = None,
+    template: TemplateFile = None,
+    also: Also = None,
     structures: Annotated[
         Path | None, typer.Option(help="Contours that you already have for this CT. They win over the models'.")
     ] = None,
@@ -66,9 +61,7 @@ def demo(out: Out = Path("neckline-demo"), overwrite: Overwrite = False) -> None
 
 def _show_result(result: Contoured, out: Path) -> None:
     show_findings(result.findings)
-    for structure in result.structures:
-        mark = "" if structure.origin == "predicted" else f"  {structure.origin}"
-        say(f"  {structure.name:<17}{structure.volume_cc:9.{1 if structure.volume_cc >= 1 else 2}f} cc{mark}")
+    show_structures(result.structures)
     say(f"Review every contour before use. Start with {out / 'report.html'}")
 
 

@@ -28,3 +28,10 @@ ToleranceFile = Annotated[Path | None, typer.Option(help="TOML file of the clini
 Lattice = Annotated[bool, typer.Option("--lattice", help="Resample to 1 mm cubes and measure between border voxels.")]
 SharedSlices = Annotated[bool, typer.Option("--shared-slices", help="Score only the slices that hold both contours.")]
 PerSlice = Annotated[bool, typer.Option("--per-slice", help="Measure distances within each slice, in 2D.")]
+TemplateFile = Annotated[
+    Path | None, typer.Option(help="A TOML file that chooses structures, local names and colours.")
+]
+Also = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A structure that comes on request, such as clivus, or `all`. Repeat it."),
+]

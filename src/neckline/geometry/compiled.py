@@ -1,14 +1,12 @@
 """Compiling hot loops with Numba."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
-Loop = TypeVar("Loop", bound=Callable[..., Any])
 
-
-def compiled(loop: Loop) -> Loop:
+def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     """It runs beside other threads, and is compiled on first use and then kept on disk."""
     try:
         return numba.njit(loop, cache=True, nogil=True, fastmath=True, error_model="numpy")

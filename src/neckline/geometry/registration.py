@@ -76,10 +76,10 @@ def _improved(fixed: Channels, moving: Channels, start: Warp, one: Pass) -> Warp
 def _mismatch(fixed: Channels, moving: Channels, warp: Warp) -> np.ndarray:
     """Per node and unit of volume, the gradient and curvature in millimetres. `moving` has cubic voxels."""
     slices, rows, columns = (
-        np.float32((own - theirs[0]) / step)
+        ((own - theirs[0]) / step).astype(np.float32)
         for own, theirs, step in zip(axes_mm(fixed.grid), axes_mm(warp.nodes), warp.nodes.spacing_mm, strict=True)
     )
-    shares = np.float32(np.maximum(1 - np.abs(slices[:, None] - np.arange(warp.nodes.shape[0])), 0))
+    shares = np.maximum(1 - np.abs(slices[:, None] - np.arange(warp.nodes.shape[0], dtype=np.float32)), 0)
     nodes = np.moveaxis(indices_in(moving.grid, warp.targets_mm), 0, -1).copy()
     planes = np.zeros((len(slices), *warp.nodes.shape[1:], 9), np.float32)
 
@@ -88,7 +88,7 @@ def _mismatch(fixed: Channels, moving: Channels, warp: Warp) -> np.ndarray:
             plane = sum(shares[at, layer] * nodes[layer] for layer in np.flatnonzero(shares[at]))
             warp_kernels.mismatch(fixed.values[at], moving.values, plane, rows, columns, planes[at])
 
-    list(in_threads(compare, np.array_split(np.arange(len(slices)), 8 if len(slices) > 40 else 1)))
+    in_threads(compare, np.array_split(np.arange(len(slices)), 8 if len(slices) > 40 else 1))
     terms = np.moveaxis(np.tensordot(shares.T, planes, axes=1), -1, 0).copy()
     volume, side = np.prod(fixed.grid.spacing_mm / warp.nodes.spacing_mm), moving.grid.spacing_mm[0]
     terms[:3] *= np.float32(volume / side)

@@ -37,7 +37,7 @@ class Warp:
     def shift(cls, bounds_mm: np.ndarray, by_mm: np.ndarray) -> Self:
         """Within a block; `by_mm` is (x, y, z)."""
         nodes = axial_grid(bounds_mm, (20, 20, 20))
-        return cls(nodes, points_mm(nodes) + np.float32(by_mm[::-1, None, None, None]))
+        return cls(nodes, points_mm(nodes) + by_mm[::-1, None, None, None].astype(np.float32))
 
     def on(self, nodes: Grid) -> "Warp":
         """The same map from other nodes. Beyond the old ones, the displacement stays as it was at their edge."""
@@ -49,7 +49,7 @@ class Warp:
         """What each voxel of `grid` finds in `values`, whose axial grid is `source` and whose edge continues."""
         out = np.empty(grid.shape, np.float32)
         origins = indices_in(self.nodes, grid.slice_origins_mm[:, ::-1].T).T.copy()
-        steps = np.float32(np.stack([grid.row_step_mm, grid.column_step_mm])[:, ::-1] / self.nodes.spacing_mm)
+        steps = (np.stack([grid.row_step_mm, grid.column_step_mm])[:, ::-1] / self.nodes.spacing_mm).astype(np.float32)
         warp_kernels.sampled(
             np.ascontiguousarray(values, np.float32), indices_in(source, self.targets_mm), origins, steps, out
         )
@@ -66,7 +66,7 @@ class Warp:
     def box_reaching(self, bounds_mm: np.ndarray, grid: Grid) -> Box:
         """A box of `grid` that holds all that goes into a block."""
         slack = self.nodes.spacing_mm.max() / 2
-        low, high = np.float32(bounds_mm[:, ::-1, None, None, None])
+        low, high = bounds_mm[:, ::-1, None, None, None].astype(np.float32)
         box = bounding_box(((self.targets_mm > low - slack) & (self.targets_mm < high + slack)).all(axis=0))
         if box == EMPTY_BOX:
             return box

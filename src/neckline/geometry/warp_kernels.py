@@ -9,9 +9,9 @@ _F = np.float32
 
 
 @compiled
-def _cell(position: float, size: int) -> tuple[int, np.float32]:
+def _cell(position: np.float32, size: int) -> tuple[int, np.float32]:
     """The lower neighbour and the share of the upper one; beyond the ends, the end itself."""
-    position = min(max(position, _F(0)), _F(size - 1))
+    position = np.minimum(np.maximum(position, _F(0)), _F(size - 1))
     lower = min(int(position), size - 2)
     return lower, _F(position - lower)
 
@@ -103,7 +103,7 @@ def pulled(field: np.ndarray, curvature: np.ndarray, stiffness: np.float32) -> n
 
 
 @compiled
-def _interpolated(values: np.ndarray, z: float, y: float, x: float) -> np.float32:
+def _interpolated(values: np.ndarray, z: np.float32, y: np.float32, x: np.float32) -> np.float32:
     (k, c), (j, b), (i, a) = _cell(z, values.shape[0]), _cell(y, values.shape[1]), _cell(x, values.shape[2])
     total = _F(0)
     for slice_, far in ((k, _F(1) - c), (k + 1, c)):

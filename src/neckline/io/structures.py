@@ -1,6 +1,7 @@
 """Structures in and out, in every format."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from neckline.io.ct import Ct
 from neckline.io.files import files_in
 from neckline.io.formats import StructureFormat
 from neckline.io.guards import check_shape, refusing
-from neckline.io.masks import mask_files, origin_note
+from neckline.io.masks import mask_files, origin_note, read_masks
 from neckline.io.names import file_stems
 from neckline.io.placing import OUTSIDE_SCAN, masks_on
 from neckline.io.stored import MASK_FOLDER, Stored, mask_folder, read_stored
@@ -126,6 +127,19 @@ def write_structures(
     from neckline.io.rtstruct_writing import write_rtstruct
 
     return findings + write_rtstruct(structures, ct.dicom, folder / "rtstruct.dcm", label, keyhole)
+
+
+def read_back(folder: Path, ct: Ct, format: StructureFormat, names: Collection[str]) -> StructureSet:
+    """Some of what `write_structures` put into `folder`, from the files, on the CT's grid."""
+    if format.is_dicom:
+        stored = read_stored(folder / f"{format}.dcm", ct.scan.grid)
+    else:
+        files = [file for file in mask_files(folder / MASK_FOLDER) if file.name.startswith(tuple(names))]
+        stored = Stored(tuple(mask for file in files for mask in read_masks(file)))
+    if stored.rtstruct:
+        rois = tuple(roi for roi in stored.rtstruct.rois if roi.name in names)
+        stored = replace(stored, rtstruct=replace(stored.rtstruct, rois=rois))
+    return on_grid(replace(stored, masks=tuple(mask for mask in stored.masks if mask.name in names)), ct)[0]
 
 
 def _on(grid: Grid, structures: StructureSet) -> StructureSet:

@@ -56,13 +56,26 @@ class Rule(Strict):
 
 
 @dataclass(frozen=True)
+class Detail(Strict):
+    """A further bundle, whose network draws a few of the atlas's structures better than their shapes do."""
+
+    folder: str
+    at_mm: tuple[float, float, float]  # where the origin of its layout lies in the atlas
+
+    def __post_init__(self) -> None:
+        if not self.folder.isalnum():
+            raise ValueError("name a folder in the model's own, in letters and digits")
+
+
+@dataclass(frozen=True)
 class Rules(Strict):
     format: Literal[1]
     sha256: str  # of the images
-    guides: tuple[tuple[str, ...], ...]  # the network's organs that each further channel holds
+    guides: tuple[tuple[str, ...], ...]  # the networks' organs that each further channel holds
     skeleton: str  # the shape near which dense voxels are bone
     planes: dict[str, Plane]
     structures: dict[str, Rule]
+    detail: Detail | None = None
 
     def __post_init__(self) -> None:
         planes = {plane for rule in self.structures.values() for plane in (rule.above, rule.below)}

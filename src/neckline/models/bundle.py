@@ -79,6 +79,7 @@ class Bundle:
     networks: tuple[bytes, ...]  # one per stage
     sha256: str  # of the description and the atlas's rules, which hold those of the other files
     atlas: Atlas | None = None
+    detail: "Bundle | None" = None  # the atlas's own
 
     @property
     def names(self) -> list[str]:
@@ -104,4 +105,6 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     for stage, network in zip(description.stages, networks, strict=True):
         if hashlib.sha256(network).hexdigest() != stage.sha256:
             raise RefusedError(f"The model's {stage.network} is damaged: its checksum differs. Copy the model again.")
-    return Bundle(description, networks, hashlib.sha256(text).hexdigest(), atlas)
+    detail = read_bundle(folder / atlas.rules.detail.folder) if atlas and atlas.rules.detail else None
+    sha256 = hashlib.sha256(text + (detail.sha256.encode() if detail else b"")).hexdigest()
+    return Bundle(description, networks, sha256, atlas, detail)

@@ -16,7 +16,7 @@ from neckline.outcome.findings import Finding, most_urgent_first
 
 RECORD_NAME = "run.json"
 RECORD_FORMAT = 1
-_LIBRARIES = ("numpy", "scipy", "pydicom", "nibabel", "highdicom", "contourpy", "openvino", "torch")
+_LIBRARIES = ("numpy", "scipy", "pydicom", "nibabel", "highdicom", "contourpy", "numba", "openvino", "torch")
 
 
 @dataclass
@@ -26,6 +26,7 @@ class RunRecord:
     inputs: dict[str, Any] = field(default_factory=dict)  # hashes and sizes, never paths
     models: list[dict[str, Any]] = field(default_factory=list)
     structures: list[dict[str, Any]] = field(default_factory=list)
+    results: dict[str, Any] = field(default_factory=dict)  # what is particular to the command
     findings: list[Finding] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.skin import body_outline
@@ -106,6 +108,12 @@ def _estimates(
     from neckline.segment.placing import placed
 
     assert bundle.atlas is not None
-    drawn = {name: organ.structure for name, organ in guides.items() if organ.structure}
+    details = {}
+    if bundle.detail and bundle.atlas.rules.detail:
+        near = location.nearby(np.array(bundle.atlas.rules.detail.at_mm), bundle.detail.description)
+        found = find_organs(scan, patient, bundle.detail, near, bundle.detail.description.names)
+        details = {organ.name: known.get(organ.name, organ) for organ in found}
+    drawn = {name: organ.structure for name, organ in {**guides, **details}.items() if organ.structure}
     atlas = placed(bundle.atlas, patient, scan.grid, drawn, location.shift_mm)
-    return {organ.name: organ for organ in estimate(scan, atlas, names, known)}
+    estimates = estimate(scan, atlas, [name for name in names if name not in details], {**known, **details})
+    return details | {organ.name: organ for organ in estimates}

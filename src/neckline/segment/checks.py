@@ -6,10 +6,10 @@ import numpy as np
 
 from neckline.anatomy.catalogue import entry, mirror_name, side
 from neckline.geometry import Origin, Structure
+from neckline.geometry.edges import cut_edges
 from neckline.geometry.morphology import pieces
 from neckline.geometry.upright import Upright
 from neckline.outcome.findings import Finding, Severity
-from neckline.segment.edges import cut_edges
 from neckline.segment.organs import Organ, Status
 
 _LEAST_AGREEMENT = 0.85

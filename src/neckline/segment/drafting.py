@@ -7,6 +7,7 @@ import numpy as np
 from neckline.anatomy.catalogue import entry
 from neckline.geometry import Origin, Scan, Structure
 from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_start, grown, overlap, shifted
+from neckline.geometry.fields import HAIR, softened
 from neckline.geometry.grid import Box
 from neckline.geometry.morphology import holes_in_plane, pieces
 from neckline.geometry.outlines import structure_from_field
@@ -15,14 +16,13 @@ from neckline.models.atlas import FAR_MM, Rule, Shape
 from neckline.segment.organs import Organ, Status
 from neckline.segment.placing import PlacedAtlas
 from neckline.segment.search import brightest_shift_mm
-from neckline.segment.tissues import AIR_EDGE_HU, bone_mask, image_vote, smoothed_in_plane
+from neckline.segment.tissues import AIR_EDGE_HU, bone_mask, image_vote
 
 _PIECE_SHARE = 0.1  # of the largest piece
 _SPECK_CC = 0.03
 _HOLE_MM2 = 400
 _NEAR_BONE_MM = 4
 _TINY_MM = 8  # thinner structures can fall between the voxels of a coarse scan
-_HAIR_MM = 0.01
 
 
 class Drafter:
@@ -64,7 +64,7 @@ class Drafter:
             box = self._placed.box(name, shape, grid)
         depth = self._placed.depth_mm(name, shape, grid.cropped(box))
         if 2 * shape.depth_mm.max() < _TINY_MM and -self._spacing_mm.max() / 2 < depth.max() <= 0:
-            depth += _HAIR_MM - depth.max()
+            depth += HAIR - depth.max()
         if not depth.size or depth.max() <= 0:
             return np.empty(0), EMPTY_BOX
         near = grown(bounding_box(depth > -rule.reach_mm), (2, 2, 2), depth.shape)
@@ -105,15 +105,10 @@ class Drafter:
         return self._edge(np.where(bone, np.float32(-100), hu - np.float32(AIR_EDGE_HU)))
 
     def _edge(self, above_hu: np.ndarray) -> np.ndarray:
-        return self._softened(np.clip(above_hu / 100, -1, 1))
+        return FAR_MM * softened(np.clip(above_hu / 100, -1, 1), self._spacing_mm)
 
     def _field_of(self, structure: Structure, box: Box) -> np.ndarray:
-        return self._softened(np.where(self._upright.view(structure.mask_in(box)), np.float32(1), np.float32(-1)))
-
-    def _softened(self, votes: np.ndarray) -> np.ndarray:
-        """Smooth between voxels, and with each voxel still on its own side."""
-        smooth = FAR_MM * smoothed_in_plane(votes, self._spacing_mm)
-        return np.where(votes > 0, smooth.clip(min=_HAIR_MM), smooth.clip(max=-_HAIR_MM))
+        return FAR_MM * softened(self._upright.view(structure.mask_in(box)), self._spacing_mm)
 
     def _fill_holes(self, field: np.ndarray, depth: np.ndarray) -> None:
         """Marrow, vessels and streaks that the image punched out of what the atlas holds to be solid."""
@@ -121,11 +116,11 @@ class Drafter:
             labels, sizes = pieces(holes, in_plane=True)
             outside = np.bincount(labels[holes & (depth <= 0)], minlength=len(sizes))
             filled = (sizes * np.prod(self._spacing_mm[1:]) < _HOLE_MM2) & (outside < 0.7 * sizes)
-            field[holes & filled[labels]] = _HAIR_MM
+            field[holes & filled[labels]] = HAIR
 
     def _drop_strays(self, field: np.ndarray, may_be_parted: bool) -> None:
         labels, sizes = pieces(field > 0, diagonal=True)
         least = _PIECE_SHARE * sizes.max()
         least = min(least, _SPECK_CC * 1000 / np.prod(self._spacing_mm)) if may_be_parted else least
         if (sizes[1:] < least).any():
-            field[(labels > 0) & (sizes < least)[labels]] = -_HAIR_MM
+            field[(labels > 0) & (sizes < least)[labels]] = -HAIR

@@ -3,30 +3,18 @@
 import numpy as np
 
 from neckline.geometry import Structure
+from neckline.geometry.edges import EDGE_NAMES, cut_edges
 from neckline.geometry.upright import Upright
 from neckline.outcome.findings import Finding, Severity
 
-_EDGE_NAMES = (("lower", "upper"), ("front", "back"), ("right", "left"))
-_SLACK_MM = (0, 3, 3)  # a network takes the side of the image for skin, and stops just short of it
 _THICK_SLICE_MM = 4.0
 _RIM_MM = 1.5
 _RIM_ARC_MM = 100
 
 
-def cut_edges(structure: Structure) -> list[str]:
-    """The edges of the scan that the structure touches, in the patient's directions."""
-    upright, edges = Upright.of(structure.grid), []
-    for axis, names, slack_mm in zip(upright.axes, _EDGE_NAMES, _SLACK_MM, strict=True):
-        spare = np.array([structure.box[axis].start, structure.grid.shape[axis] - structure.box[axis].stop])
-        touches = spare * structure.grid.spacing_mm[axis] <= slack_mm
-        ordered = touches[::-1] if axis in upright.flipped else touches
-        edges += [name for name, touching in zip(names, ordered, strict=True) if touching]
-    return edges
-
-
 def scan_findings(body: Structure) -> list[Finding]:
     findings = []
-    if set(cut_edges(body)) - set(_EDGE_NAMES[0]) or _reaches_rim(body):
+    if set(cut_edges(body)) - set(EDGE_NAMES[0]) or _reaches_rim(body):
         message = (
             f"{body.name} reaches the edge of the field of view. Beams through the missing tissue get a wrong dose."
         )

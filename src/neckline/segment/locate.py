@@ -28,6 +28,11 @@ class Location:
     bounds_mm: np.ndarray  # the block in which the model may draw
     midline_mm: float | None  # x; unknown if the model draws one side only
 
+    def nearby(self, at_mm: np.ndarray, description: Description) -> "Location":
+        """For another model, whose layout has its origin at this place in ours."""
+        shift = self.shift_mm + at_mm
+        return Location(shift, description.reach_mm + shift + np.array([[-2], [2]]) * _MARGIN_MM, self.midline_mm)
+
     def is_on_wrong_side(self, structure: Structure) -> bool:
         return self.midline_mm is not None and side(structure.name) * (structure.centre_mm[0] - self.midline_mm) < 0
 

@@ -14,6 +14,7 @@ from neckline.geometry.registration import Channels, registered
 from neckline.geometry.warp import Warp
 from neckline.models.atlas import FAR_MM, Atlas, Plane, Shape
 from neckline.segment.alignment import PASSES, misfit_map, patient_features
+from neckline.segment.features import TISSUE_CHANNELS
 
 _LEAST_APART_MM = 6
 _MIDDLE_MM = 6  # a plane is read from the middle of a bone: the hyoid's body, not its horns
@@ -59,7 +60,7 @@ class PlacedAtlas:
 
     @cached_property
     def _mirrored(self) -> Warp:
-        return Warp(self.warp.nodes, self.warp.targets_mm * np.float32([1, 1, -1])[:, None, None, None])
+        return Warp(self.warp.nodes, self.warp.targets_mm * np.array([1, 1, -1], np.float32)[:, None, None, None])
 
 
 def placed(
@@ -67,6 +68,9 @@ def placed(
 ) -> PlacedAtlas:
     """`guides` are the organs of the atlas's own bundle, and `shift_mm` is where that bundle found the neck."""
     average = Channels(*atlas.channels())
+    for channel, group in enumerate(atlas.rules.guides, start=1 + TISSUE_CHANNELS):
+        if not guides.keys() & set(group):
+            average.values[..., channel] = 0
     own = patient_features(patient, scanned, guides, shift_mm, average.grid, atlas.rules.guides)
     warp = registered(own, average, Warp.shift(own.grid.bounds_mm(), -shift_mm), PASSES)
     return PlacedAtlas(atlas, warp, misfit_map(own, average, warp), own.at(1).grid)

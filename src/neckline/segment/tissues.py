@@ -1,9 +1,9 @@
 """What a voxel's value says about whether it belongs to a kind of tissue."""
 
 import numpy as np
-from scipy import ndimage
 
 from neckline.anatomy.catalogue import Tissue
+from neckline.geometry.fields import NOISE_MM, smoothed_in_plane
 from neckline.geometry.morphology import holes_in_plane, pieces
 
 _CORTEX_HU = 140  # where clinicians put the edge of the mandible in the built-in model's training cases
@@ -13,7 +13,6 @@ _DENSE_HU = 500
 _PLAQUE_MM2 = 30
 _FAT_HU = -20
 _EDGE_HU = 100
-_NOISE_MM = 0.6
 _ALIKE_HU = 28
 # Neighbours can look just the same, so a value that fits says less than one that does not.
 _FLESH_PULL = 0.15
@@ -24,15 +23,11 @@ def image_vote(tissue: Tissue, hu: np.ndarray, depth: np.ndarray, spacing_mm: np
     """From -1, surely not this tissue, to 1. The arrays are upright, and `depth` is positive in the structure."""
     values = hu.astype(np.float32)
     if tissue in ("flesh", "uniform", "cartilage"):  # soft tissues differ by little more than the noise
-        values = smoothed_in_plane(values.clip(-150, 450), spacing_mm, 1.3 * _NOISE_MM)
+        values = smoothed_in_plane(values.clip(-150, 450), spacing_mm, 1.3 * NOISE_MM)
     if tissue == "uniform":
-        return smoothed_in_plane(_likeness(values, values[depth >= 0.4 * depth.max()]), spacing_mm, 2.5 * _NOISE_MM)
+        return smoothed_in_plane(_likeness(values, values[depth >= 0.4 * depth.max()]), spacing_mm, 2.5 * NOISE_MM)
     # The vote is smoothed and not the image: blurring bright cortex would move its edge outwards.
     return smoothed_in_plane(_vote(tissue, values), spacing_mm)
-
-
-def smoothed_in_plane(values: np.ndarray, spacing_mm: np.ndarray, by_mm: float = _NOISE_MM) -> np.ndarray:
-    return ndimage.gaussian_filter(values, (0, *(by_mm / spacing_mm[1:])), truncate=3)
 
 
 def bone_mask(hu: np.ndarray, expected: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:

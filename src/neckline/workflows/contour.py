@@ -87,7 +87,7 @@ def contour_into(folder: Path, path: Path, settings: Settings, record: RunRecord
         "template": asdict(template),
     }
     record.models = [{"name": bundle.description.name, "sha256": bundle.sha256} for bundle in bundles]
-    record.structures = [_summary(choice, organ) for choice, organ in chosen]
+    record.structures = [summary(choice, organ) for choice, organ in chosen]
     record.findings = [*ct.findings, *read, *anatomy.findings, *written]
     with record.timed("report"):
         write_contour_report(folder / "report.html", ct.scan, structures, record)
@@ -110,7 +110,7 @@ def _supplied(ct: Ct, settings: Settings, record: RunRecord) -> tuple[dict[str, 
     return supplied, read + findings
 
 
-def _summary(choice: Choice, organ: Organ) -> dict[str, Any]:
+def summary(choice: Choice, organ: Organ) -> dict[str, Any]:
     summary: dict[str, Any] = {"name": choice.local_name, "standard_name": organ.name, "status": organ.status}
     if organ.structure:
         summary |= {"origin": organ.structure.origin, "volume_cc": round(organ.structure.volume_cc, 2)}

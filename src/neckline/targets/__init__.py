@@ -1,0 +1,1 @@
+"""From tumour and anatomy to clinical target volumes."""

@@ -1,0 +1,101 @@
+"""Finding, reading and checking protocol files."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from neckline.anatomy.catalogue import catalogue, sided
+from neckline.outcome.errors import RefusedError
+from neckline.outcome.settings import read_toml
+from neckline.targets.protocol import AIR, LEVEL_PREFIX, OUTSIDE, Crop, Outline, Protocol, Region, Rule, SmallNodes
+
+SHIPPED = Path(__file__).parent / "protocols"
+_PARTS = SHIPPED / "parts"
+
+
+def shipped_protocols() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+
+
+def protocol_path(name_or_path: str | Path) -> Path:
+    path = shipped_protocols().get(str(name_or_path).strip().lower(), Path(name_or_path))
+    if not path.is_file():
+        raise RefusedError(f"There is no such protocol. Give a TOML file, or one of {', '.join(shipped_protocols())}.")
+    return path
+
+
+def read_protocol(name_or_path: str | Path) -> Protocol:
+    path = protocol_path(name_or_path)
+    own = protocol = read_toml(path, Protocol)
+    files = [(path, own)]
+    for name in own.include:
+        beside = path.with_name(f"{Path(name).name}.toml")
+        found = beside if beside.is_file() else _PARTS / beside.name
+        part = read_toml(found, Protocol)
+        if part != Protocol(1, part.title, places=part.places, regions=part.regions):
+            raise RefusedError(f"{found.name} is included, so it may hold only a title, places and regions.")
+        protocol = replace(protocol, places=part.places | protocol.places, regions=protocol.regions + part.regions)
+        files.append((found, part))
+    for file, part in files:
+        for place, rule in part.rules.items():
+            if mistake := next(_mistakes(rule, protocol, is_own=part is own), None):
+                raise RefusedError(f"{file.name}: at {place}: {mistake}.")
+    if lacking := next(_lacking(protocol), None):
+        raise RefusedError(f"{path.name} needs {lacking}.")
+    return protocol
+
+
+def protocol_sha256(protocol: Protocol) -> str:
+    return hashlib.sha256(repr(protocol).encode()).hexdigest()
+
+
+def structures_used(protocol: Protocol) -> list[str]:
+    """The standard names of all the anatomy that it can ask for. Nodes are told by every level."""
+    named = [name for rule in protocol.rules.values() for name in _named(rule, protocol)]
+    named += [place.front_of for place in protocol.places.values() if place.front_of]
+    levels = [name for name in catalogue() if name.startswith(LEVEL_PREFIX)]
+    return list(dict.fromkeys([*(each for name in named for each in sided(name)), *levels]))
+
+
+def _named(rule: Rule, protocol: Protocol) -> list[str]:
+    names = [name for when in rule.when for name in when.invaded if name not in protocol.places]
+    match rule:
+        case Region():
+            names += rule.cover
+        case Crop():
+            names += [name for name in rule.remove if name not in (AIR, OUTSIDE)]
+        case Outline():
+            names += [name for landmark in rule.landmarks for name in (landmark.of, landmark.beside) if name]
+    return names
+
+
+def _mistakes(rule: Rule, protocol: Protocol, is_own: bool) -> Iterator[str]:
+    from rapidfuzz import process
+
+    for name in _named(rule, protocol):
+        if not set(sided(name)) <= catalogue().keys():
+            known = {each.removesuffix("_L").removesuffix("_R") for each in catalogue()}
+            nearest = process.extractOne(name, sorted(known), processor=str.lower)
+            yield f"'{name}' is no structure that neckline knows; the nearest is '{nearest and nearest[0]}'"
+    levels = [level for when in rule.when for level in when.node_in]
+    for level in [*levels, *(rule.levels if isinstance(rule, SmallNodes) else ())]:
+        if sided(LEVEL_PREFIX + level)[0] not in catalogue():
+            yield f"'{level}' is no level; write one as IB, II, IVA or VIIA"
+    for site in (site for when in rule.when for site in when.site):
+        if is_own and site not in protocol.sites:
+            yield f"the site '{site}' is not among {', '.join(protocol.sites)}"
+
+
+def _lacking(protocol: Protocol) -> Iterator[str]:
+    if not protocol.sites:
+        yield "a list of sites"
+    for name, place in protocol.places.items():
+        if place.front_of and place.front_of not in catalogue():
+            yield f"an unpaired structure that neckline knows at places.{name}.front_of"
+    always = {(margin.around, margin.to) for margin in protocol.margins if not margin.when}
+    for around in ("primary", "nodes"):
+        if (around, "high") not in always:
+            yield f"a margin around the {around} to 'high' that has no 'when'"
+    if protocol.small_nodes and ("nodes", "small") not in always:
+        yield "a margin around the nodes to 'small' that has no 'when', since it has small_nodes"

@@ -1,0 +1,58 @@
+"""Writing targets, and keeping the file only if what it holds meets the guarantees."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from neckline.anatomy.template import Template
+from neckline.geometry import Structure, StructureSet
+from neckline.io.ct import Ct
+from neckline.io.formats import StructureFormat
+from neckline.io.structures import read_back, write_structures
+from neckline.outcome.errors import RefusedError
+from neckline.outcome.findings import Finding
+from neckline.targets.derived import ptvs, shells
+from neckline.targets.guarantees import breaches
+from neckline.targets.results import Targets
+
+INCOMPLETE_LABEL = "INCOMPLETE"
+_GTV_COLOUR = (255, 40, 40)
+_COLOURS = {"High": (255, 130, 0), "SmallNode": (255, 120, 220), "Mid": (255, 235, 0), "Low": (0, 190, 255)}
+_MOST_PTV_MM = 20
+
+
+@dataclass(frozen=True)
+class Extras:
+    parts: bool = False  # primary and nodal
+    shells: bool = False
+    ptv_mm: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.ptv_mm is not None and not 0 < self.ptv_mm <= _MOST_PTV_MM:
+            raise RefusedError(f"--ptv takes a margin above 0 and up to {_MOST_PTV_MM} mm.")
+
+
+def export(
+    targets: Targets,
+    organs: list[Structure],
+    extras: Extras,
+    ct: Ct,
+    folder: Path,
+    format: StructureFormat,
+    template: Template,
+    keyhole: bool,
+) -> tuple[StructureSet, list[Finding]]:
+    gtvs = [replace(gtv, colour=gtv.colour or _GTV_COLOUR, kind="GTV") for gtv in targets.case.gtvs.all]
+    volumes = [*targets.ctvs.values(), *(targets.parts if extras.parts else ())]
+    volumes += shells(targets.ctvs) if extras.shells else []
+    volumes += ptvs(targets.ctvs, extras.ptv_mm) if extras.ptv_mm else []
+    styled = [replace(v, colour=_COLOURS[v.name.split("_")[1].split("-")[0]], kind=v.name[:3]) for v in volumes]
+    structures = StructureSet(ct.scan.grid, (*gtvs, *styled, *organs))
+    taken = [structure.name.casefold() for structure in structures]
+    if twice := [structure.name for structure in styled if taken.count(structure.name.casefold()) > 1]:
+        raise RefusedError(f"A GTV or a structure of the template is named {twice[0]}, as a target is. Rename it.")
+    label = INCOMPLETE_LABEL if targets.gaps else template.label
+    findings = write_structures(structures, ct, folder, format, label=label, keyhole=keyhole)
+    back = read_back(folder, ct, format, [ctv.name for ctv in targets.ctvs.values()])
+    if faults := breaches(targets, {dose: back[ctv.name] for dose, ctv in targets.ctvs.items() if ctv.name in back}):
+        raise RefusedError(f"The targets failed a safety check, so nothing was written. {faults[0]}")
+    return structures, findings
