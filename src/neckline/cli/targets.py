@@ -84,12 +84,16 @@ def targets(
 
 def protocols(name: Annotated[str | None, typer.Argument(help="Print this one, to copy and change.")] = None) -> None:
     """List the protocols for `targets`, or print one."""
-    from neckline.targets.protocol_files import protocol_path, read_protocol, shipped_protocols
+    from neckline.targets.protocol_files import protocol_path, read_protocol, shipped_parts, shipped_protocols
+    from neckline.targets.protocol_text import read_text
 
     if name:
-        read_protocol(name)
-        typer.echo(protocol_path(name).read_text(encoding="utf-8-sig"), nl=False)
+        if name not in shipped_parts():
+            read_protocol(name)
+        typer.echo(read_text(shipped_parts().get(name) or protocol_path(name)), nl=False)
         return
     for each in shipped_protocols():
         protocol = read_protocol(each)
         say(f"{each:<20}{protocol.title}. For: {', '.join(protocol.sites)}")
+    for each in shipped_parts():
+        say(f"{each:<20}A part that protocols include. A copy beside your protocol is used in its place.")

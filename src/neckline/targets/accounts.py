@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy import ndimage
 
 from neckline.geometry import Structure
+from neckline.geometry.boxes import bounding_box, grown
 from neckline.geometry.edges import cut_edges
 from neckline.targets.canvas import Canvas
 from neckline.targets.case import Case
@@ -18,11 +20,17 @@ def reductions_of(margin: Expansion, volume: np.ndarray, canvas: Canvas, unnamed
     """A margin counts as reduced only where nothing else covers what it lost."""
     for cutter, cut in margin.cuts:
         if (lost := cut & ~volume).any():
-            # The outline runs up to a voxel inside the nearest voxel that was lost.
-            achieved_mm = max(float(margin.distance_mm[lost].min()) - canvas.spacing_mm[1:].max() / 2, 0)
+            achieved_mm = _narrowest_mm(margin.distance_mm, lost)
             slices_mm = tuple(canvas.heights_mm[lost.any(axis=(1, 2))].round(2).tolist())
             rule = margin.rule
             yield Reduction(rule.to, rule.around, cutter.name if cutter else unnamed, rule.mm, achieved_mm, slices_mm)
+
+
+def _narrowest_mm(distance_mm: np.ndarray, lost: np.ndarray) -> float:
+    """The target ends at the faces of the voxels that were lost, halfway to their neighbours."""
+    box = grown(bounding_box(lost), (1, 1, 1), lost.shape)
+    nearer = ndimage.minimum_filter(distance_mm[box], footprint=ndimage.generate_binary_structure(3, 1))
+    return max(float((distance_mm[box] + nearer)[lost[box]].min()) / 2, 0)
 
 
 def promise_of(margin: Expansion, canvas: Canvas) -> Promise:
@@ -42,7 +50,9 @@ def required_of(
             found.append(Required(cover.name, rule, rule.to, "missing", 0))
         elif size := np.count_nonzero(cover.mask):
             share = np.count_nonzero(cover.mask & volumes[rule.to]) / size
-            cut_off = bool(cut_edges(canvas.structure("", cover.mask)))
+            # The half of a structure that is cut off is too small.
+            extent = case.anatomy[cover.name] if rule.part == "lower half" else canvas.structure("", cover.mask)
+            cut_off = bool(cut_edges(extent))
             state = "approximated" if cover.on_estimate else "covered"
             found.append(Required(cover.name, rule, rule.to, state, share, cut_off))  # type: ignore[arg-type]
     return tuple(found)
@@ -50,6 +60,9 @@ def required_of(
 
 def gaps_of(required: tuple[Required, ...], ctvs: Mapping[Dose, Structure], case: Case) -> Iterator[Gap]:
     """Each under the highest dose that it concerns."""
+    for gtv in case.gtvs.all:
+        if edges := cut_edges(gtv):
+            yield Gap(gtv.name, f"reaches the scan's {' and '.join(edges)} edge, so the tumour may go on", "high")
     seen = set()
     for region in sorted(required, key=lambda region: DOSES.index(region.dose)):
         if region.name not in seen and (region.state == "missing" or region.cut_off):

@@ -55,11 +55,13 @@ class Canvas:
     def stored(self, values: np.ndarray) -> np.ndarray:
         return self._upright.stored(values)
 
-    def left_of(self, midline: Midline) -> np.ndarray:
-        """How far each row's first voxel lies from the midline tells where the whole row crosses it."""
-        indices = np.moveaxis(np.stack([self._upright.view(axis)[..., 0] for axis in self._indices()]), 0, -1)
-        first_mm = midline.offset_mm(self.grid.to_patient(indices + box_start(self.box)))
-        return np.arange(self.shape[2]) * self.spacing_mm[2] > -first_mm[..., None]
+    def halves(self, midline: Midline) -> tuple[np.ndarray, np.ndarray]:
+        """Left and right. Each row's ends tell where it crosses the midline, and a voxel on that is in both."""
+        indices = np.stack([self._upright.view(axis)[..., [0, -1]] for axis in self._indices()], axis=-1)
+        first_mm, last_mm = np.moveaxis(midline.offset_mm(self.grid.to_patient(indices + box_start(self.box))), -1, 0)
+        crossing = (first_mm / (first_mm - last_mm) * (self.shape[2] - 1)).round(3)[..., None].astype(np.float32)
+        columns = np.arange(self.shape[2], dtype=np.float32)
+        return columns >= crossing, columns <= crossing
 
     def _indices(self) -> list[np.ndarray]:
         return list(np.broadcast_arrays(*np.indices(box_shape(self.box), sparse=True)))

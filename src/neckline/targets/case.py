@@ -16,10 +16,13 @@ from neckline.geometry.grid import Box
 from neckline.outcome.errors import RefusedError
 from neckline.targets.disease import Disease, Node, describe, level_of
 from neckline.targets.gtvs import Gtvs
-from neckline.targets.protocol import Protocol, Rule, When
+from neckline.targets.lumps import shared_cc
+from neckline.targets.protocol import FULL_DOSES, LEVEL_PREFIX, Dose, Protocol, Rule, When
 from neckline.targets.staging import Staging
 
 TOUCHING_MM = 2.0
+_BESIDE_MM = 5
+_PART_SHARE = 0.5  # of a structure, inside another, to be part of it
 _N1_MM, _N3_MM = 30, 60
 
 
@@ -52,22 +55,41 @@ class Case:
 
     @cached_property
     def disease(self) -> Disease:
-        found = describe(self.gtvs, self.anatomy, self.midline)
+        found = describe(self.gtvs, self.anatomy, self.midline, self.staging.n)
         picked = {node for pick in self.small_nodes for node in _picked(pick, found.nodes)}
         return replace(found, nodes=tuple(replace(node, is_small=node in picked) for node in found.nodes))
 
     def absence(self, name: str) -> Absence:
         return Absence.OUTSIDE_SCAN if name in self.outside_scan else Absence.NOT_CONTOURED
 
-    def lesions(self, around: str) -> list[Structure]:
-        return list(self.disease.primary) if around == "primary" else [node.structure for node in self.disease.nodes]
+    def lesions(self, around: str, dose: Dose = "low") -> list[Structure]:
+        """Those that a margin of that dose goes around. Each node has one of the full doses."""
+        if around == "primary":
+            return list(self.disease.primary)
+        nodes = [node for node in self.disease.nodes if dose not in FULL_DOSES or node.is_small == (dose == "small")]
+        return [piece for node in nodes for piece in node.pieces]
 
     def invasion(self, name: str, around: str = "primary") -> Answer:
         """Yes if stated or if the GTV enters it; unknown if nothing was stated and the GTV touches it."""
-        stated = self.staging.invaded
-        if stated and name in stated:
+        return max(self.stated_invasion(name), self._reached(name, around))
+
+    def stated_invasion(self, name: str) -> Answer:
+        """Of it or of a part. Of a structure, it leaves open whether the place at its front is invaded."""
+        stated, place = self.staging.invaded or frozenset(), self.protocol.places.get(name)
+        if name in stated or any(self._is_part(part, name) for part in stated):
             return Answer.YES
-        place = self.protocol.places.get(name)
+        if place and not stated.isdisjoint(place.holds):
+            return Answer.YES
+        return Answer.UNKNOWN if place and place.front_of in stated else Answer.NO
+
+    def _is_part(self, part: str, whole: str) -> bool:
+        """As the clivus is of the skull."""
+        if not {part, whole} <= self.anatomy.keys():
+            return False
+        return shared_cc(self.anatomy[part], self.anatomy[whole]) > _PART_SHARE * self.anatomy[part].volume_cc
+
+    def _reached(self, name: str, around: str) -> Answer:
+        stated, place = self.staging.invaded, self.protocol.places.get(name)
         home = (place.front_of or "") if place else name
         if home not in self.anatomy:
             return Answer.UNKNOWN if stated is None and home not in self.outside_scan else Answer.NO
@@ -91,12 +113,15 @@ class Case:
 
     def n_on(self, sign: int) -> int:
         """The N category of one side: by the nodes drawn there, and never less than what was stated of it."""
-        sizes = [node.longest_mm for node in self.disease.nodes if sign in node.sides]
-        if not sizes:
+        here = [node for node in self.disease.nodes if sign in node.sides]
+        if not here:
             return 0
-        drawn = 3 if max(sizes) > _N3_MM else 2 if max(sizes) > _N1_MM or len(sizes) > 1 else 1
+        longest_mm, count = max(node.longest_mm for node in here), sum(len(node.pieces) for node in here)
+        drawn = 3 if longest_mm > _N3_MM else 2 if longest_mm > _N1_MM or count > 1 else 1
+        # N2c leaves each side to its own nodes, provided that they can be counted.
+        can_count = any(-sign in node.sides for node in self.disease.nodes) and not any(n.in_primary for n in here)
         stated = self.staging.n
-        return drawn if stated in (None, "2c") else max(drawn, int(str(stated)[0]))
+        return drawn if stated is None or (stated == "2c" and can_count) else max(drawn, int(stated[0]))
 
     def _holds(self, when: When, sign: int) -> Answer:
         staging, here = self.staging, [node for node in self.disease.nodes if sign in node.sides]
@@ -105,15 +130,17 @@ class Case:
             for node in here
             if node.longest_mm > (when.node_over_mm or 0)
             and (not when.node_in or any(level_of(n) in when.node_in and side(n) != -sign for n in node.levels))
+            and (not when.node_beside or self._is_beside(node, when.node_beside))
         ]
         facts = [
             not when.site or staging.site in when.site,
             not when.t or staging.t in when.t,
             self.n_on(sign) >= (when.n_from or 0),
             not when.primary_side or sign in self.disease.primary_sides,
+            not when.any_node or bool(self.disease.nodes),
             not when.neck_node or any(not node.is_retropharyngeal for node in here),
             not when.low_node or any(node.is_low for node in here),
-            not (when.node_in or when.node_over_mm or when.ene) or bool(chosen),
+            not (when.node_in or when.node_beside or when.node_over_mm or when.ene) or bool(chosen),
             not when.invasion_unknown or staging.invaded is None,
         ]
         if not all(facts) or (when.ene and staging.ene is False):
@@ -122,6 +149,13 @@ class Case:
         invaded = max((self.invasion(name) for name in names), default=Answer.YES)
         in_doubt = when.invasion_unknown or (when.ene and staging.ene is None)
         return min(invaded, Answer.UNKNOWN if in_doubt else Answer.YES)
+
+    def _is_beside(self, node: Node, levels: Sequence[str]) -> bool:
+        """A level that is missing may lie anywhere."""
+        box = box_with_margin(self.scan.grid, node.structure.box, _BESIDE_MM)
+        near = np.any([distance_mm(piece, box, 2 * _BESIDE_MM) <= _BESIDE_MM for piece in node.pieces], axis=0)
+        names = [name for level in levels for name in sided(LEVEL_PREFIX + level) if side(name) in {0, *node.sides}]
+        return any(name not in self.anatomy or (near & self.anatomy[name].mask_in(box)).any() for name in names)
 
     @cached_property
     def _near(self) -> dict[str, tuple[Box, np.ndarray]]:
@@ -140,24 +174,3 @@ def _picked(pick: str, nodes: Sequence[Node]) -> list[Node]:
     if not found:
         raise RefusedError(f"--small-node '{pick}' is neither a nodal GTV nor the number of one of {len(nodes)} nodes.")
     return found
-
-
-def check_case(case: Case) -> None:
-    """Refuse what the rules could only guess at."""
-    if case.staging.n not in (None, "0") and not case.disease.nodes:
-        raise RefusedError(f"The neck is N{case.staging.n}, but no node was found in the GTVs. Name them with --gtvn.")
-    rule = case.protocol.small_nodes
-    for node in (node for node in case.disease.nodes if node.is_small):
-        if rule is None:
-            raise RefusedError("This protocol has no lower dose for small nodes. Leave out --small-node.")
-        if (
-            node.in_primary
-            or node.longest_mm > rule.longest_mm
-            or not node.levels
-            or level_of(node.levels[0]) not in rule.levels
-        ):
-            where = level_of(node.levels[0]) if node.levels else "none"
-            raise RefusedError(
-                f"Node {node.number} measures {node.longest_mm:.1f} mm, in level {where}. The lower dose is for free "
-                f"nodes of up to {rule.longest_mm:g} mm in level {', '.join(rule.levels)}."
-            )

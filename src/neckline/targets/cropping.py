@@ -10,11 +10,8 @@ from neckline.anatomy.catalogue import BODY, side, sided
 from neckline.geometry import Origin
 from neckline.targets.canvas import TIE_MM, Canvas
 from neckline.targets.case import Absence, Answer, Case
-from neckline.targets.protocol import AIR, OUTSIDE, Crop, Dose
+from neckline.targets.protocol import AIR, AIR_BELOW_HU, FULL_DOSES, OUTSIDE, Crop, Dose
 from neckline.targets.results import Gap
-
-_AIR_HU = -500
-_FULL_DOSES = ("high", "small")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +39,7 @@ class Cropping:
         found = []
         for rule, name in self._named:
             if name == AIR:
-                found.append(Cutter(rule, name, self._canvas.of_scan(self._case.scan.hu) < _AIR_HU, False))
+                found.append(Cutter(rule, name, self._canvas.of_scan(self._case.scan.hu) < AIR_BELOW_HU, False))
             elif (structure := self._case.anatomy.get(BODY if name == OUTSIDE else name)) is not None:
                 if rule.gap_mm:
                     mask = self._canvas.distance_mm([structure], rule.gap_mm + 1) <= rule.gap_mm + TIE_MM
@@ -67,7 +64,7 @@ class Cropping:
 
     def excuse(self, cutter: Cutter, dose: Dose, around: str) -> str | None:
         """Why this one leaves a margin alone, if it does."""
-        if cutter.is_estimate and dose in _FULL_DOSES:
+        if cutter.is_estimate and dose in FULL_DOSES:
             return "it is an estimate"
         if cutter.rule.critical or cutter.name in (AIR, OUTSIDE):
             return None

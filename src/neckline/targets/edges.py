@@ -24,7 +24,7 @@ def outlined_targets(
         box = grown(bounding_box(mask), (0, 3, 3), mask.shape)
         inside, part = mask[box], field[box]
         part[:] = softened(inside, canvas.spacing_mm) * pixel_mm
-        if own := [margin for margin in margins if margin.rule.to == dose]:
+        if own := [margin for margin in margins if margin.rule.to in doses_within(dose)]:
             exact = np.max([margin.rule.mm + TIE_MM - margin.distance_mm[box] for margin in own], axis=0)
             np.copyto(part, exact, where=(np.abs(exact) < 1.5 * pixel_mm) & ((exact > 0) == inside))
             tumour = -np.min([margin.tumour_mm[box] for margin in own], axis=0)

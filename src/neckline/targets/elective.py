@@ -7,7 +7,7 @@ import numpy as np
 
 from neckline.anatomy.catalogue import side, sided
 from neckline.geometry import Origin, Structure
-from neckline.targets.canvas import Canvas
+from neckline.targets.canvas import TIE_MM, Canvas
 from neckline.targets.case import Answer, Case
 from neckline.targets.protocol import LEVEL_PREFIX, Outline, Region
 from neckline.targets.regions import outlined, part_of
@@ -40,8 +40,12 @@ def wanted(case: Case) -> list[tuple[Region, str, Answer]]:
     ]
 
 
+def _landmark_names(rule: Outline) -> set[str]:
+    return {each for mark in rule.landmarks for name in (mark.of, mark.beside) if name for each in sided(name)}
+
+
 def landmark_structures(case: Case) -> list[Structure]:
-    names = {name for rule in case.protocol.outlines for mark in rule.landmarks for name in sided(mark.of)}
+    names = {name for rule in case.protocol.outlines for name in _landmark_names(rule)}
     return [structure for name, structure in case.anatomy.items() if name in names]
 
 
@@ -52,7 +56,7 @@ def covers(case: Case, canvas: Canvas) -> list[Cover]:
         if structure is not None:
             mask = part_of(canvas.mask(structure), rule, canvas.spacing_mm, canvas.heights_mm)
             if rule.beyond_nodes_mm is not None:
-                spans = _spans_mm(case, name, rule.beyond_nodes_mm + canvas.spacing_mm[0] / 2)
+                spans = _spans_mm(case, name, rule.beyond_nodes_mm + canvas.spacing_mm[0] / 2 + TIE_MM)
                 near = np.any([(low <= canvas.heights_mm) & (canvas.heights_mm <= high) for low, high in spans], axis=0)
                 mask = mask & near[:, None, None]
         found.append(Cover(rule, name, answer, mask, structure is not None and structure.origin is Origin.ESTIMATED))
@@ -71,14 +75,23 @@ def _near_nodes(case: Case, name: str, beyond_mm: float) -> bool:
 
 
 def _outlines(case: Case, canvas: Canvas, regions: list[Cover]) -> Iterator[Cover]:
+    """Smoothing can make a larger polygon cover less, so disease adds slices and sides but moves no landmark."""
     for rule in case.protocol.outlines:
-        answers = {sign: case.applies(rule, sign) for sign in (1, 0, -1)}
-        named = {each for mark in rule.landmarks for name in (mark.of, mark.beside) if name for each in sided(name)}
-        names = [name for name in named if name in case.anatomy and answers[side(name)]]
-        masks = {}
-        for name in names:
-            covered = [c.mask for c in regions if c.name == name and c.mask is not None and c.rule.to == rule.to]
-            masks[name] = np.logical_or.reduce(covered) if covered else canvas.mask(case.anatomy[name])
-        if masks:
-            on_estimate = any(case.anatomy[name].origin is Origin.ESTIMATED for name in names)
-            yield Cover(rule, "landmarks", answers[0], outlined(rule, masks, canvas.shape), on_estimate)
+        for sign in (1, -1) if rule.when else (0,):
+            names = [name for name in _landmark_names(rule) & case.anatomy.keys() if side(name) * sign >= 0]
+            if names and (answer := case.applies(rule, sign)):
+                own = [cover for cover in regions if cover.rule.to == rule.to]
+                masks = {name: _landmark_mask(case.anatomy[name], name, own, canvas) for name in names}
+                on_estimate = any(case.anatomy[name].origin is Origin.ESTIMATED for name in names)
+                yield Cover(rule, "landmarks", answer, outlined(rule, masks, canvas.shape), on_estimate)
+
+
+def _landmark_mask(structure: Structure, name: str, regions: list[Cover], canvas: Canvas) -> np.ndarray:
+    """The part that is always covered; on slices without it, what is covered in this case."""
+    own = [(cover.mask, bool(cover.rule.when)) for cover in regions if cover.name == name and cover.mask is not None]
+    if not (always := [mask for mask, depends in own if not depends]):
+        return canvas.mask(structure)
+    result = np.logical_or.reduce(always) if len(always) > 1 else always[0]
+    for mask in (mask for mask, depends in own if depends):
+        result = np.where(result.any(axis=(1, 2), keepdims=True), result, mask)
+    return result

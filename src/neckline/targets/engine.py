@@ -13,12 +13,13 @@ from neckline.geometry.boxes import enclosing
 from neckline.geometry.distance import box_with_margin
 from neckline.targets.accounts import gaps_of, promise_of, reductions_of, required_of
 from neckline.targets.canvas import Canvas
-from neckline.targets.case import Answer, Case, check_case
+from neckline.targets.case import Answer, Case
 from neckline.targets.cropping import Cropping, Cutter
 from neckline.targets.edges import outlined_targets
 from neckline.targets.elective import covers, landmark_structures, wanted
 from neckline.targets.margins import expansions, widest_mm
-from neckline.targets.protocol import DOSES, Dose, Rule
+from neckline.targets.protocol import DOSES, Dose, Region, Rule
+from neckline.targets.refusals import check_case
 from neckline.targets.results import CTV_NAMES, Step, Targets, doses_within
 from neckline.targets.tidying import joined, specks
 
@@ -45,7 +46,7 @@ class _Builder:
         self._cropping = Cropping(case, canvas)
         self._margins = expansions(case, canvas, self._cropping)
         self._covers = covers(case, canvas)
-        self._left = canvas.left_of(case.midline)
+        self._halves = canvas.halves(case.midline)
         self._steps: list[Step] = []
         self._masks: dict[Dose, np.ndarray] = {}
 
@@ -85,11 +86,13 @@ class _Builder:
         if not any(cover.rule.to == dose for cover in self._covers):
             return inner
         asked = self._any(cover.mask for cover in self._covers if cover.rule.to in within)
-        elective = asked | joined(asked | inner, self._left, tidy, spacing_mm) if tidy else asked
+        elective = asked | joined(asked | inner, self._halves, tidy, spacing_mm) if tidy else asked
         cut = self._any(cutter.mask for cutter in self._cropping.of(dose))
         volume = inner | (elective & ~cut)
         if tidy:
-            dropped = specks(volume, inner, tidy, spacing_mm)
+            # A foramen is no larger than a speck.
+            required = self._any(c.mask for c in self._covers if c.rule.to in within and isinstance(c.rule, Region))
+            dropped = specks(volume, inner | required, tidy, spacing_mm)
             volume &= ~dropped
             self._note(tidy, dose, "gaps and holes", volume & ~asked & ~inner)
             self._note(tidy, dose, "specks", dropped & asked, removes=True)

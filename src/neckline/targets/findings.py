@@ -1,15 +1,29 @@
 """What a physician should know of finished targets before using them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from neckline.anatomy.catalogue import sided
 from neckline.geometry import Origin
 from neckline.outcome.findings import Finding, Severity
-from neckline.targets.disease import shared_cc
+from neckline.targets.case import Answer
+from neckline.targets.lumps import shared_cc
 from neckline.targets.results import CTV_NAMES, Targets
+
+_WELL_COVERED = 0.6
 
 
 def target_findings(targets: Targets) -> list[Finding]:
-    return [*_gaps(targets), *_overlaps(targets), *_nodes(targets), *_rules(targets)]
+    return [*_gaps(targets), *_overlaps(targets), *_nodes(targets), *_coverage(targets), *_rules(targets)]
+
+
+def second_protocol_findings(targets: Targets) -> list[Finding]:
+    """Of targets that are only compared with, and not written."""
+    return [
+        Finding(Severity.CHECK, f"versus-{each.code}", f"In the second protocol: {each.message}")
+        for each in target_findings(targets)
+        if each.code in ("incomplete", "unsure-rule")
+    ]
 
 
 def _gaps(targets: Targets) -> Iterator[Finding]:
@@ -22,7 +36,7 @@ def _overlaps(targets: Targets) -> Iterator[Finding]:
     case, stated = targets.case, targets.case.staging.invaded
     crops = targets.case.protocol.crops
     for name, structure in case.anatomy.items():
-        rules = [rule for rule in crops if name in rule.remove or name[:-2] in rule.remove]
+        rules = [rule for rule in crops if any(name in sided(each) for each in rule.remove)]
         if not rules:
             continue
         cc = max(shared_cc(gtv, structure) for gtv in case.gtvs.all)
@@ -43,9 +57,9 @@ def _overlaps(targets: Targets) -> Iterator[Finding]:
 def _nodes(targets: Targets) -> Iterator[Finding]:
     disease, n = targets.case.disease, targets.case.staging.n
     if disease.is_split:
-        message = (
-            f"{len(disease.nodes)} node(s) were told from the primary by where they lie. Check them in the report."
-        )
+        names = {gtv.name for gtv in targets.case.gtvs.primary}
+        count = sum(not names.isdisjoint(node.drawn_as) for node in disease.nodes)
+        message = f"{count} node(s) were told from the primary by where they lie. Check them in the report."
         yield Finding(Severity.CHECK, "gtv-split", message)
     if not disease.nodes and n is None:
         message = "No node was drawn and no N category given. The elective levels are those for a neck free of nodes."
@@ -61,12 +75,33 @@ def _nodes(targets: Targets) -> Iterator[Finding]:
         yield Finding(Severity.CHECK, "node-in-no-level", message)
 
 
+def _coverage(targets: Targets) -> Iterator[Finding]:
+    shares = {each.name: each.share for each in targets.required if each.state != "missing"}
+    for name in (name for name, share in shares.items() if share < _WELL_COVERED):
+        message = f"{name} is required, but crops leave only {shares[name]:.0%} of it in the target. Check it."
+        yield Finding(Severity.CHECK, "partly-covered", message, name)
+    case = targets.case
+    if asked := [rule.why for rule in case.protocol.reminders if case.applies(rule)]:
+        yield Finding(Severity.CHECK, "by-hand", f"No rule draws these, so edit by hand: {'; '.join(asked)}.")
+    named = [name for rule in case.protocol.rules.values() for when in rule.when for name in when.invaded]
+    named += [name for crop in case.protocol.crops if not crop.critical for name in crop.remove]
+    used = {each for name in named for each in sided(name)}
+    for name in sorted((case.staging.invaded or frozenset()) - used):
+        alone = replace(case, staging=replace(case.staging, invaded=frozenset([name])))
+        if not any(alone.stated_invasion(each) is not Answer.NO for each in used):
+            message = f"{name} was stated to be invaded, but the protocol has no rule for that. Check its coverage."
+            yield Finding(Severity.CHECK, "invaded-no-rule", message, name)
+
+
 def _rules(targets: Targets) -> Iterator[Finding]:
     steps = [step for step in targets.steps if not step.removes]
     if unknown := list(dict.fromkeys(step.rule.why for step in steps if step.on_unknown)):
         message = f"These apply because --ene or --invaded was not given: {'; '.join(unknown)}."
         yield Finding(Severity.CHECK, "taken-as-present", message)
-    if unsure := list(dict.fromkeys(step.rule.why for step in targets.steps if step.rule.source == "M?")):
+    case = targets.case
+    used = [each.rule for each in targets.steps] + [each.rule for each in targets.required]
+    used += [case.protocol.small_nodes] if case.protocol.small_nodes and "small" in targets.ctvs else []
+    if unsure := list(dict.fromkeys(rule.why for rule in used if rule.source == "M?")):
         yield Finding(Severity.CHECK, "unsure-rule", f"These rules are recalled, and unsure: {'; '.join(unsure)}.")
     if estimated := [CTV_NAMES[dose] for dose, ctv in targets.ctvs.items() if ctv.origin is Origin.ESTIMATED]:
         message = f"Estimated anatomy shapes {' and '.join(estimated)}, marked ^e in the files. Check every slice."

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from neckline.anatomy.catalogue import sided
 from neckline.geometry import Origin, Structure
 from neckline.targets.elective import wanted
-from neckline.targets.protocol import Dose
+from neckline.targets.protocol import FULL_DOSES, Dose
 from neckline.targets.results import CTV_NAMES, Targets, doses_within
+from neckline.targets.shortfalls import Shortfall, shortfalls
 
 GUARANTEES = (
     "Every GTV voxel lies in the CTV of its dose.",
@@ -19,14 +21,17 @@ GUARANTEES = (
 
 
 def breaches(targets: Targets, written: Mapping[Dose, Structure]) -> list[str]:
-    checks = (_holds_tumour, _nests, _spares_invaded, _reports_reductions, _names_gaps)
     if lacking := [CTV_NAMES[dose] for dose in targets.ctvs if dose not in written]:
         return [f"{', '.join(lacking)} is not in the file."]
-    return [
-        f"{promise} Here {fault}."
-        for promise, check in zip(GUARANTEES, checks, strict=True)
-        for fault in check(targets, written)
-    ]
+    short = list(shortfalls(targets.case, written))
+    checks = (
+        _holds_tumour(targets, written),
+        _nests(written),
+        _spares_invaded(targets, written, short),
+        _reports_reductions(targets, written, short),
+        _names_gaps(targets, written),
+    )
+    return [f"{promise} Here {fault}." for promise, faults in zip(GUARANTEES, checks, strict=True) for fault in faults]
 
 
 def _outside(inner: Structure, outer: Structure) -> np.ndarray:
@@ -43,34 +48,41 @@ def _holds_tumour(targets: Targets, written: Mapping[Dose, Structure]) -> Iterat
             yield f"{np.count_nonzero(left_out)} voxels of {gtv.name} do not"
 
 
-def _nests(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
+def _nests(written: Mapping[Dose, Structure]) -> Iterator[str]:
     for dose, outer in written.items():
         for inner in doses_within(dose):
             if inner in written and _outside(written[inner], outer).any():
                 yield f"{CTV_NAMES[inner]} leaves {CTV_NAMES[dose]}"
 
 
-def _spares_invaded(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
+def _spares_invaded(targets: Targets, written: Mapping[Dose, Structure], short: list[Shortfall]) -> Iterator[str]:
     case = targets.case
+    for each in (each for each in short if not each.is_excused):
+        yield f"{CTV_NAMES[each.rule.to]} lacks margin around the {each.rule.around} that no crop may take"
     for promise in targets.promises:
         if (_outside(promise.region, written[promise.dose]) & ~promise.excused.mask_in(promise.region.box)).any():
             yield f"{CTV_NAMES[promise.dose]} lacks margin that no crop accounts for"
-    critical = {step.subject for step in targets.steps if getattr(step.rule, "critical", False)}
+    critical = {each for crop in case.protocol.crops if crop.critical for name in crop.remove for each in sided(name)}
     for reduction in (reduction for reduction in targets.reductions if reduction.by in case.anatomy):
-        is_estimate = case.anatomy[reduction.by].origin is Origin.ESTIMATED and reduction.dose in ("high", "small")
+        is_estimate = case.anatomy[reduction.by].origin is Origin.ESTIMATED and reduction.dose in FULL_DOSES
         if is_estimate or (reduction.by not in critical and case.invasion(reduction.by, reduction.around)):
             yield f"{reduction.by} took margin from {CTV_NAMES[reduction.dose]}"
 
 
-def _reports_reductions(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
+def _reports_reductions(targets: Targets, written: Mapping[Dose, Structure], short: list[Shortfall]) -> Iterator[str]:
     canvas = targets.canvas
-    for promise in targets.promises:
-        short = (canvas.mask(promise.region) & ~canvas.mask(written[promise.dose])).any(axis=(1, 2))
-        told = {
-            z for r in targets.reductions if (r.dose, r.around) == (promise.dose, promise.around) for z in r.slices_mm
-        }
-        if untold := set(canvas.heights_mm[short].round(2).tolist()) - told:
-            yield f"that of {CTV_NAMES[promise.dose]} at z = {min(untold):.1f} mm is not"
+    lacking = [(each.rule.to, each.rule.around, canvas.mask(each.lacking), each.nearest_mm) for each in short]
+    lacking += [
+        (each.dose, each.around, canvas.mask(each.region) & ~canvas.mask(written[each.dose]), np.inf)
+        for each in targets.promises
+    ]
+    for dose, around, mask, nearest_mm in lacking:
+        told = [each for each in targets.reductions if (each.dose, each.around) == (dose, around)]
+        slices_mm = set(canvas.heights_mm[mask.any(axis=(1, 2))].round(2).tolist())
+        if untold := slices_mm - {z for each in told for z in each.slices_mm}:
+            yield f"that of {CTV_NAMES[dose]} at z = {min(untold):.1f} mm is not"
+        elif min((each.achieved_mm for each in told), default=0) > nearest_mm:
+            yield f"that of {CTV_NAMES[dose]} is under {nearest_mm:.1f} mm, which is less than was reported"
 
 
 def _names_gaps(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
@@ -78,3 +90,11 @@ def _names_gaps(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator
     for _, name, _ in wanted(targets.case):
         if name not in targets.case.anatomy and name not in named:
             yield f"{name} is neither"
+    for each in targets.required:
+        lost = (
+            _outside(step.region, written[each.dose]).any()
+            for step in targets.steps
+            if step.rule is each.rule and step.subject == each.name
+        )
+        if any(lost):
+            yield f"{CTV_NAMES[each.dose]} lacks part of {each.name} that it is said to cover"

@@ -12,6 +12,7 @@ from neckline.targets.case import Answer, Case
 from neckline.targets.cropping import Cropping, Cutter
 from neckline.targets.protocol import Dose, Margin, Protocol
 
+_AROUND = ("primary", "nodes")
 _BEYOND_MM = 8  # distances are kept this far past a margin, for its outline
 
 
@@ -39,7 +40,7 @@ def expansions(case: Case, canvas: Canvas, cropping: Cropping) -> list[Expansion
     distances: dict[tuple[Structure, ...], np.ndarray] = {}
     found = []
     high = [rule for rule in case.protocol.margins if rule.to == "high" and case.applies(rule)]
-    widest = {around: max(rule.mm for rule in high if rule.around == around) for around in ("primary", "nodes")}
+    widest = {around: max(rule.mm for rule in high if rule.around == around) for around in _AROUND}
     widest_high = max(high, key=lambda rule: rule.mm) if widest["primary"] != widest["nodes"] else None
     for rule in case.protocol.margins:
         if (lesions := _lesions(case, rule, widest_high)) and (answer := case.applies(rule)):
@@ -53,17 +54,15 @@ def expansions(case: Case, canvas: Canvas, cropping: Cropping) -> list[Expansion
 
 
 def _lesions(case: Case, rule: Margin, widest_high: Margin | None) -> tuple[Structure, ...]:
-    """Each node has one dose. Where only anatomy tells nodes from the primary, all get the widest high-dose margin."""
-    disease, by_dose = case.disease, rule.to in ("high", "small")
-    nodal = tuple(node.structure for node in disease.nodes if not by_dose or node.is_small == (rule.to == "small"))
-    own, others = (disease.primary, nodal) if rule.around == "primary" else (nodal, disease.primary)
-    return own + others if disease.is_split and rule is widest_high else own
+    """Where only anatomy tells nodes from the primary, all get the widest high-dose margin."""
+    both = case.disease.is_split and rule is widest_high
+    return tuple(each for around in (_AROUND if both else [rule.around]) for each in case.lesions(around, rule.to))
 
 
 def _drawn_out(distance_mm: np.ndarray, by_mm: float, canvas: Canvas) -> np.ndarray:
     if not by_mm:
         return distance_mm
-    near = np.abs(canvas.heights_mm[:, None] - canvas.heights_mm) < by_mm + canvas.spacing_mm[0] / 2
+    near = np.abs(canvas.heights_mm[:, None] - canvas.heights_mm) < by_mm + canvas.spacing_mm[0] / 2 + TIE_MM
     return np.stack([distance_mm[slices].min(axis=0) for slices in near])
 
 

@@ -22,6 +22,8 @@ SOURCES: dict[str, str] = {
 }
 CHECKED = ("P", "O", "L")
 AIR, OUTSIDE = "air", "outside"  # what a crop may name besides structures
+AIR_BELOW_HU = -500
+FULL_DOSES = ("high", "small")  # those of gross disease
 LEVEL_PREFIX = "LN_Neck_"
 _MOST_MM = 50
 
@@ -39,9 +41,11 @@ class When(Strict):
     t: tuple[Literal[1, 2, 3, 4], ...] = ()
     n_from: Literal[1, 2, 3] | None = None
     primary_side: Literal[True] | None = None
+    any_node: Literal[True] | None = None  # on either side
     neck_node: Literal[True] | None = None  # any but a retropharyngeal one
     low_node: Literal[True] | None = None  # below level III
     node_in: tuple[str, ...] = ()  # levels, such as "II"
+    node_beside: tuple[str, ...] = ()  # and within 5 mm of one of these levels
     node_over_mm: float | None = None
     ene: Literal[True] | None = None
     invaded: tuple[str, ...] = ()  # any of these structures or places
@@ -139,6 +143,8 @@ class Crop(Rule):
         _within(self.gap_mm, 0, 10, "gap_mm")
         for floor_mm in self.floor_mm.values():
             _within(floor_mm, 0, _MOST_MM, "floor_mm")
+        if not self.doses:
+            raise ValueError("doses names at least one")
         if self.gap_mm and {AIR, OUTSIDE} & set(self.remove):
             raise ValueError("gap_mm goes with structures only")
 
@@ -151,6 +157,11 @@ class SmallNodes(Rule):
     longest_mm: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reminder(Rule):
+    """What the guideline asks for and no rule can draw. It is told to the physician."""
+
+
 @dataclass(frozen=True)
 class Place(Strict):
     """Somewhere that a tumour may invade, and that is no structure. Unless stated, that is unknown."""
@@ -158,6 +169,7 @@ class Place(Strict):
     means: str
     front_of: str | None = None  # a structure whose front holds it, so that a GTV far from there rules it out
     share: float = 1
+    holds: tuple[str, ...] = ()  # other places, which are part of it
 
     def __post_init__(self) -> None:
         _within(self.share, 0.05, 1, "share")
@@ -168,7 +180,7 @@ class Protocol(Strict):
     format: Literal[1]
     title: str
     sites: tuple[str, ...] = ()
-    include: tuple[str, ...] = ()  # files whose places and regions are added
+    include: tuple[str, ...] = ()  # files whose places, regions and reminders are added
     places: dict[str, Place] = field(default_factory=dict)
     small_nodes: SmallNodes | None = None
     tidy: Tidy | None = None
@@ -176,11 +188,12 @@ class Protocol(Strict):
     regions: tuple[Region, ...] = ()
     outlines: tuple[Outline, ...] = ()
     crops: tuple[Crop, ...] = ()
+    reminders: tuple[Reminder, ...] = ()
 
     @property
     def rules(self) -> dict[str, Rule]:
         """By their place in the file."""
-        lists = {"margins": self.margins, "regions": self.regions, "outlines": self.outlines, "crops": self.crops}
+        lists = {key: getattr(self, key) for key in ("margins", "regions", "outlines", "crops", "reminders")}
         listed = {f"{key}.{at}": rule for key, rules in lists.items() for at, rule in enumerate(rules, start=1)}
         single = {"small_nodes": self.small_nodes, "tidy": self.tidy}
         return {**listed, **{key: rule for key, rule in single.items() if rule}}

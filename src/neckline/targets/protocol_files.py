@@ -1,14 +1,16 @@
 """Finding, reading and checking protocol files."""
 
 import hashlib
+import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from neckline.anatomy.catalogue import catalogue, sided
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import read_toml
+from neckline.outcome.settings import validated
 from neckline.targets.protocol import AIR, LEVEL_PREFIX, OUTSIDE, Crop, Outline, Protocol, Region, Rule, SmallNodes
+from neckline.targets.protocol_text import read_text, with_lines
 
 SHIPPED = Path(__file__).parent / "protocols"
 _PARTS = SHIPPED / "parts"
@@ -25,25 +27,53 @@ def protocol_path(name_or_path: str | Path) -> Path:
     return path
 
 
+def shipped_parts() -> dict[str, Path]:
+    """What a protocol may include."""
+    return {path.stem: path for path in sorted(_PARTS.glob("*.toml"))}
+
+
 def read_protocol(name_or_path: str | Path) -> Protocol:
     path = protocol_path(name_or_path)
-    own = protocol = read_toml(path, Protocol)
+    own = protocol = _read(path)
     files = [(path, own)]
     for name in own.include:
-        beside = path.with_name(f"{Path(name).name}.toml")
-        found = beside if beside.is_file() else _PARTS / beside.name
-        part = read_toml(found, Protocol)
-        if part != Protocol(1, part.title, places=part.places, regions=part.regions):
-            raise RefusedError(f"{found.name} is included, so it may hold only a title, places and regions.")
-        protocol = replace(protocol, places=part.places | protocol.places, regions=protocol.regions + part.regions)
+        found = _included(path, name)
+        part = _read(found)
+        if part != Protocol(1, part.title, places=part.places, regions=part.regions, reminders=part.reminders):
+            raise RefusedError(f"{found.name} is included, so it may hold only a title, places, regions and reminders.")
+        protocol = replace(
+            protocol,
+            places=part.places | protocol.places,
+            regions=protocol.regions + part.regions,
+            reminders=protocol.reminders + part.reminders,
+        )
         files.append((found, part))
     for file, part in files:
         for place, rule in part.rules.items():
             if mistake := next(_mistakes(rule, protocol, is_own=part is own), None):
-                raise RefusedError(f"{file.name}: at {place}: {mistake}.")
+                raise RefusedError(with_lines(f"{file.name}: at {place}: {mistake}.", read_text(file)))
     if lacking := next(_lacking(protocol), None):
         raise RefusedError(f"{path.name} needs {lacking}.")
     return protocol
+
+
+def _read(path: Path) -> Protocol:
+    text = read_text(path)
+    try:
+        return validated(tomllib.loads(text), Protocol, path.name)
+    except tomllib.TOMLDecodeError as error:
+        raise RefusedError(f"{path.name} is not valid TOML: {error}. Correct it and run again.") from error
+    except RefusedError as error:
+        raise RefusedError(with_lines(str(error), text)) from error
+
+
+def _included(path: Path, name: str) -> Path:
+    stem = Path(name).name.removesuffix(".toml")
+    beside = path.with_name(f"{stem}.toml")
+    if (found := beside if beside.is_file() else shipped_parts().get(stem)) is None:
+        mistake = f"{beside.name} is not beside it, and not one of {', '.join(shipped_parts())}"
+        raise RefusedError(with_lines(f"{path.name}: at include: {mistake}.", read_text(path)))
+    return found
 
 
 def protocol_sha256(protocol: Protocol) -> str:
@@ -78,7 +108,7 @@ def _mistakes(rule: Rule, protocol: Protocol, is_own: bool) -> Iterator[str]:
             known = {each.removesuffix("_L").removesuffix("_R") for each in catalogue()}
             nearest = process.extractOne(name, sorted(known), processor=str.lower)
             yield f"'{name}' is no structure that neckline knows; the nearest is '{nearest and nearest[0]}'"
-    levels = [level for when in rule.when for level in when.node_in]
+    levels = [level for when in rule.when for level in (*when.node_in, *when.node_beside)]
     for level in [*levels, *(rule.levels if isinstance(rule, SmallNodes) else ())]:
         if sided(LEVEL_PREFIX + level)[0] not in catalogue():
             yield f"'{level}' is no level; write one as IB, II, IVA or VIIA"
@@ -93,6 +123,8 @@ def _lacking(protocol: Protocol) -> Iterator[str]:
     for name, place in protocol.places.items():
         if place.front_of and place.front_of not in catalogue():
             yield f"an unpaired structure that neckline knows at places.{name}.front_of"
+        if not set(place.holds) <= protocol.places.keys():
+            yield f"other places at places.{name}.holds"
     always = {(margin.around, margin.to) for margin in protocol.margins if not margin.when}
     for around in ("primary", "nodes"):
         if (around, "high") not in always:

@@ -57,8 +57,8 @@ def yes_no_unknown(text: str | bool | None, option: str) -> bool | None:
 
 
 def chosen_site(text: str | None, sites: Sequence[str]) -> str:
-    site = _spelt(text) if text else sites[0] if len(sites) == 1 else None
-    if site is None or site not in sites:
+    site = {_spelt(site): site for site in sites}.get(_spelt(text)) if text else sites[0] if len(sites) == 1 else None
+    if site is None:
         raise RefusedError(f"This protocol needs --site with one of: {', '.join(sites)}.")
     return site
 
@@ -74,7 +74,8 @@ def invaded_names(texts: Sequence[str], places: Collection[str], matcher: NameMa
         return frozenset()
     found: set[str] = set()
     for word in words:
-        names = {_spelt(word)} & set(places) or set(matcher.match_sides(word)) & catalogue().keys()
+        names = {place for place in places if _spelt(place) == _spelt(word)}
+        names = names or set(matcher.match_sides(word)) & catalogue().keys()
         if not names:
             known = f", or one of {', '.join(places)}" if places else ""
             raise RefusedError(f"--invaded '{word}' is not known. Give a structure, such as clivus{known}.")

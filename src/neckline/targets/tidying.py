@@ -1,5 +1,7 @@
 """Joining and smoothing. Each step is monotone: a larger volume never comes out smaller."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from neckline.geometry.morphology import holes_in_plane, opened_in_plane, pieces
@@ -7,12 +9,11 @@ from neckline.geometry.plane_shapes import bridged
 from neckline.targets.protocol import Tidy
 
 
-def joined(volume: np.ndarray, left: np.ndarray, rule: Tidy, spacing_mm: np.ndarray) -> np.ndarray:
+def joined(volume: np.ndarray, halves: Sequence[np.ndarray], rule: Tidy, spacing_mm: np.ndarray) -> np.ndarray:
     """Gaps are bridged on each side alone, so the two necks never join through the larynx."""
     if rule.bridge_mm:
-        volume = bridged(volume & left, spacing_mm, rule.bridge_mm) | bridged(
-            volume & ~left, spacing_mm, rule.bridge_mm
-        )
+        left, right = (bridged(volume & half, spacing_mm, rule.bridge_mm) for half in halves)
+        volume = left | right
     if steps := round(rule.thinnest_mm / 2 / spacing_mm[1:].max()):
         volume = opened_in_plane(volume, steps)
     if rule.hole_mm2 and (holes := holes_in_plane(volume)).any():

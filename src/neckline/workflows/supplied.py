@@ -1,28 +1,60 @@
 """Reading the anatomy that a user already has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 
+from neckline.anatomy.catalogue import entry, side
+from neckline.anatomy.midline import fit_midline
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.recognised import recognised
-from neckline.geometry import Structure, StructureSet
+from neckline.geometry import Structure
+from neckline.geometry.edges import cut_edges
 from neckline.outcome.findings import Finding, Severity
+from neckline.segment.anatomy import Anatomy
+from neckline.workflows.supplied_levels import Merged, merged_levels
+
+WRONG_SIDE = "supplied-wrong-side"
 
 
-def supplied_anatomy(
-    structures: StructureSet, known: Collection[str], matcher: NameMatcher
-) -> tuple[dict[str, Structure], list[Finding]]:
+@dataclass(frozen=True, eq=False)
+class Supplied:
+    structures: dict[str, Structure]  # under standard names
+    merged: list[Merged]  # levels that are drawn in other units than the catalogue's
+    findings: list[Finding]
+
+
+def supplied_anatomy(given: Iterable[Structure], known: Collection[str], matcher: NameMatcher) -> Supplied:
     """Those that mean one of the `known` standard names, under that name."""
 
     def standard_name(own: str) -> str | None:
         name = own if own in known else matcher.match(own)
         return name if name in known else None
 
-    found, doubts = recognised(structures, standard_name)
+    drawn = [structure for structure in given if not structure.is_empty]
+    found, doubts = recognised(drawn, standard_name)
+    merged, unused = merged_levels([each for each in drawn if not standard_name(each.name)], matcher)
     findings = [Finding(Severity.CHECK, "supplied-doubtful", f"Of the structures you gave, {why}") for why in doubts]
-    used = [
-        f"{own} as {name}" if own != name else own for own in structures.names if (name := standard_name(own)) in found
-    ]
-    if used:
+    names = [(each.name, standard_name(each.name)) for each in drawn]
+    if used := [f"{own} as {name}" if own != name else own for own, name in names if name in found]:
         message = f"These of your structures are used as they are, in place of the model's: {', '.join(used)}."
         findings.append(Finding(Severity.NOTE, "supplied", message))
-    return found, findings
+    return Supplied(found, merged, findings + unused)
+
+
+def implausible(anatomy: Anatomy, supplied: Supplied) -> Iterator[Finding]:
+    """Supplied structures whose side or size does not fit their name."""
+    claims = [*supplied.structures.items(), *((each.levels[0], each.structure) for each in supplied.merged)]
+    paired = [(name, structure) for name, structure in claims if side(name)]
+    known = {name: organ.structure for name, organ in anatomy.organs.items() if organ.structure}
+    if paired and (midline := fit_midline(known)):
+        for name, structure in paired:
+            if side(name) * midline.offset_mm(structure.centre_mm) < 0:
+                where = "right" if side(name) > 0 else "left"
+                message = f"{structure.name}, which you gave, lies on the patient's {where}. Correct its name."
+                yield Finding(Severity.PROBLEM, WRONG_SIDE, message, name)
+    for name, structure in supplied.structures.items():
+        if usual := entry(name).volume_cc:
+            volume_cc = structure.volume_cc
+            if volume_cc > usual[1] or (volume_cc < usual[0] and not cut_edges(structure)):
+                sizes = f"measures {volume_cc:.2f} cc, outside the usual {usual[0]:g} to {usual[1]:g} cc"
+                yield Finding(Severity.CHECK, "supplied-unusual-size", f"{name}, which you gave, {sizes}.", name)

@@ -7,28 +7,25 @@ from pathlib import Path
 from neckline.anatomy.catalogue import BODY, catalogue
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure, StructureSet
-from neckline.io.ct import Ct, read_ct
-from neckline.io.formats import StructureFormat
-from neckline.io.structures import check_writable, default_format, read_structures, structures_sha256
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, most_urgent_first
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.report.targets import write_targets_report
-from neckline.segment.anatomy import Anatomy, available_names, segment
+from neckline.segment.anatomy import Anatomy, available_names
 from neckline.segment.organs import Status
 from neckline.targets.audit import Audit, audit
 from neckline.targets.case import Case
 from neckline.targets.engine import build
-from neckline.targets.findings import target_findings
+from neckline.targets.findings import second_protocol_findings, target_findings
 from neckline.targets.gtvs import Gtvs, find_gtvs, named
 from neckline.targets.protocol import Dose, Protocol
 from neckline.targets.protocol_files import protocol_sha256, read_protocol, structures_used
 from neckline.targets.results import CTV_NAMES, Targets
 from neckline.targets.staging import Staging, chosen_site, invaded_names, n_category, t_category, yes_no_unknown
-from neckline.workflows.contour import Settings, summary
-from neckline.workflows.supplied import supplied_anatomy
+from neckline.workflows.contouring import Inputs, Settings, exported_organs, find_anatomy, read_inputs
+from neckline.workflows.supplied import WRONG_SIDE, supplied_anatomy
 from neckline.workflows.targets_export import Extras, export
 from neckline.workflows.targets_record import explanation
 
@@ -80,63 +77,30 @@ def targets_into(
     folder: Path, path: Path, request: Request, settings: Settings, record: RunRecord, progress: Progress
 ) -> Built:
     """The work of `targets`, for callers that stage the folder themselves."""
-    assert settings.structures is not None
-    matcher, (bundles, template) = NameMatcher(settings.aliases), settings.loaded
-    protocols = [read_protocol(name) for name in (request.protocol, request.versus) if name]
+    matcher, template = NameMatcher(settings.aliases), settings.loaded[1]
+    protocols = [read_protocol(name) for name in (request.protocol, request.versus) if name is not None]
     staging = _staging(request, protocols, matcher)
     progress("Reading the CT and structures", 0)
-    with record.timed("read"):
-        ct = read_ct(path, settings.series)
-        format = StructureFormat(settings.format or default_format(ct))
-        check_writable(ct, format)
-        given, read = read_structures(settings.structures, ct)
-        gtvs, about_gtvs = find_gtvs(given, request.gtvp, request.gtvn, matcher)
-        audited = _audited(given, request.audit, matcher)
-        supplied, about_supplied = supplied_anatomy(given, {*available_names(bundles), *catalogue()}, matcher)
-    exported = [choice.structure for choice in template.structures]
-    with record.timed("contour"):
-        used = [name for protocol in protocols for name in structures_used(protocol)]
-        names = [
-            name for name in dict.fromkeys([BODY, *exported, *used]) if name in {*available_names(bundles), *supplied}
-        ]
-        anatomy = segment(ct.scan, bundles, names, part_of(progress, 0.1, 0.7), supplied)
+    inputs = read_inputs(path, settings, record)
+    gtvs, about_gtvs = find_gtvs(inputs.given, request.gtvp, request.gtvn, matcher)
+    audited = _audited(inputs.given, request.audit, matcher)
+    used = [*(name for protocol in protocols for name in structures_used(protocol)), *sorted(staging.invaded or ())]
+    anatomy, about_supplied = _anatomy(inputs, gtvs, used, settings, record, part_of(progress, 0.1, 0.7))
     progress("Building targets", 0.7)
     with record.timed("targets"):
-        built, *second = [build(_case(ct, protocol, gtvs, staging, anatomy, request)) for protocol in protocols]
+        built, second = _build(inputs, protocols, gtvs, staging, anatomy, request.small_nodes)
         audits = [audit(built, "Your CTVs", audited)] if audited else []
         audits += [audit(built, other.case.protocol.title, {d: [c] for d, c in other.ctvs.items()}) for other in second]
     progress("Writing and checking", 0.8)
-    chosen = [(choice, anatomy.organs[choice.structure]) for choice in template.structures]
     with record.timed("write"):
-        organs = [choice.applied(organ.structure) for choice, organ in chosen if organ.structure]
-        structures, written = export(built, organs, request.extras, ct, folder, format, template, settings.keyhole)
-    relevant = {None, *exported, *(step.subject for step in built.steps)}
-    about_anatomy = [finding for finding in anatomy.findings if finding.structure in relevant]
-    record.findings = [
-        *ct.findings,
-        *read,
-        *about_gtvs,
-        *about_supplied,
-        *target_findings(built),
-        *about_anatomy,
-        *written,
-    ]
-    record.settings = {
-        "format": format,
-        "series": settings.series,
-        "keyhole": settings.keyhole,
-        **asdict(request.extras),
-    }
-    record.settings |= {
-        "template": asdict(template),
-        "protocol": {"sha256": protocol_sha256(protocols[0]), **asdict(protocols[0])},
-    }
-    record.inputs = {
-        "ct": {"sha256": ct.sha256, "shape": ct.scan.grid.shape},
-        "structures": {"sha256": structures_sha256(given)},
-    }
-    record.models = [{"name": bundle.description.name, "sha256": bundle.sha256} for bundle in bundles]
-    record.structures = [summary(choice, organ) for choice, organ in chosen]
+        organs = exported_organs(anatomy, template)
+        structures, written = export(built, organs, request.extras, inputs, folder, settings)
+    relevant = {None, *(choice.structure for choice in template.structures), *(step.subject for step in built.steps)}
+    record.findings = [*inputs.findings, *about_gtvs, *about_supplied, *target_findings(built)]
+    record.findings += [finding for other in second for finding in second_protocol_findings(other)]
+    record.findings += [*(finding for finding in anatomy.findings if finding.structure in relevant), *written]
+    record.settings |= asdict(request.extras)
+    record.settings["protocol"] = {"sha256": protocol_sha256(protocols[0]), **asdict(protocols[0])}
     record.results = explanation(built, audits)
     with record.timed("report"):
         write_targets_report(folder / "report.html", built, audits, structures, record)
@@ -155,11 +119,28 @@ def _staging(request: Request, protocols: list[Protocol], matcher: NameMatcher) 
     return Staging(site, t_category(request.t_category), n_category(request.n_category), ene, invaded)
 
 
-def _case(ct: Ct, protocol: Protocol, gtvs: Gtvs, staging: Staging, anatomy: Anatomy, request: Request) -> Case:
+def _anatomy(
+    inputs: Inputs, gtvs: Gtvs, used: list[str], settings: Settings, record: RunRecord, progress: Progress
+) -> tuple[Anatomy, list[Finding]]:
+    """A GTV is never taken for anatomy, whatever its name."""
+    others = [structure for structure in inputs.given if structure not in gtvs.all]
+    known = {*available_names(settings.loaded[0]), *catalogue()}
+    supplied = supplied_anatomy(others, known, NameMatcher(settings.aliases))
+    anatomy, findings = find_anatomy(inputs.ct, settings, supplied, [BODY, *used], record, progress)
+    if wrong := [finding for finding in findings if finding.code == WRONG_SIDE and finding.structure in used]:
+        raise RefusedError(f"{wrong[0].message} The targets depend on it.")
+    return anatomy, findings
+
+
+def _build(
+    inputs: Inputs, protocols: list[Protocol], gtvs: Gtvs, staging: Staging, anatomy: Anatomy, picks: Sequence[str]
+) -> tuple[Targets, list[Targets]]:
+    """By the first protocol, and by any other. Those give small nodes the full dose if they have no lower one."""
     known = {name: organ.structure for name, organ in anatomy.organs.items() if organ.structure}
     beyond = frozenset(name for name, organ in anatomy.organs.items() if organ.status is Status.OUTSIDE_SCAN)
-    picks = tuple(request.small_nodes) if protocol.small_nodes or not request.versus else ()
-    return Case(ct.scan, protocol, gtvs, staging, known, beyond, picks)
+    case = Case(inputs.ct.scan, protocols[0], gtvs, staging, known, beyond, tuple(picks))
+    others = [replace(case, protocol=p, small_nodes=case.small_nodes if p.small_nodes else ()) for p in protocols[1:]]
+    return build(case), [build(other) for other in others]
 
 
 def _audited(given: StructureSet, texts: Sequence[str], matcher: NameMatcher) -> dict[Dose, list[Structure]]:

@@ -3,16 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from neckline.anatomy.template import Template
 from neckline.geometry import Structure, StructureSet
-from neckline.io.ct import Ct
-from neckline.io.formats import StructureFormat
 from neckline.io.structures import read_back, write_structures
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.targets.derived import ptvs, shells
 from neckline.targets.guarantees import breaches
 from neckline.targets.results import Targets
+from neckline.workflows.contouring import Inputs, Settings
 
 INCOMPLETE_LABEL = "INCOMPLETE"
 _GTV_COLOUR = (255, 40, 40)
@@ -32,15 +30,9 @@ class Extras:
 
 
 def export(
-    targets: Targets,
-    organs: list[Structure],
-    extras: Extras,
-    ct: Ct,
-    folder: Path,
-    format: StructureFormat,
-    template: Template,
-    keyhole: bool,
+    targets: Targets, organs: list[Structure], extras: Extras, inputs: Inputs, folder: Path, settings: Settings
 ) -> tuple[StructureSet, list[Finding]]:
+    ct, format = inputs.ct, inputs.format
     gtvs = [replace(gtv, colour=gtv.colour or _GTV_COLOUR, kind="GTV") for gtv in targets.case.gtvs.all]
     volumes = [*targets.ctvs.values(), *(targets.parts if extras.parts else ())]
     volumes += shells(targets.ctvs) if extras.shells else []
@@ -50,8 +42,8 @@ def export(
     taken = [structure.name.casefold() for structure in structures]
     if twice := [structure.name for structure in styled if taken.count(structure.name.casefold()) > 1]:
         raise RefusedError(f"A GTV or a structure of the template is named {twice[0]}, as a target is. Rename it.")
-    label = INCOMPLETE_LABEL if targets.gaps else template.label
-    findings = write_structures(structures, ct, folder, format, label=label, keyhole=keyhole)
+    label = INCOMPLETE_LABEL if targets.gaps else settings.loaded[1].label
+    findings = write_structures(structures, ct, folder, format, label=label, keyhole=settings.keyhole)
     back = read_back(folder, ct, format, [ctv.name for ctv in targets.ctvs.values()])
     if faults := breaches(targets, {dose: back[ctv.name] for dose, ctv in targets.ctvs.items() if ctv.name in back}):
         raise RefusedError(f"The targets failed a safety check, so nothing was written. {faults[0]}")

@@ -1,0 +1,94 @@
+"""The steps that `contour` and `targets` share: from the user's files to anatomy, each noted in the run's record."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from neckline.anatomy.template import Choice, Template, template_for
+from neckline.geometry import Structure, StructureSet
+from neckline.io.ct import Ct, read_ct
+from neckline.io.formats import StructureFormat
+from neckline.io.structures import check_writable, default_format, read_structures, structures_sha256
+from neckline.models.bundle import BUILT_IN, Bundle, read_bundle
+from neckline.outcome.findings import Finding
+from neckline.outcome.progress import Progress
+from neckline.outcome.record import RunRecord
+from neckline.segment.anatomy import Anatomy, available_names, default_names, segment
+from neckline.segment.organs import Organ
+from neckline.workflows.supplied import Supplied, implausible
+from neckline.workflows.supplied_levels import with_merged_levels
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Models and template are read once, however many scans are contoured with them."""
+
+    models: Sequence[Path | str] = ()  # folders, or "built-in", which is the default
+    template: Path | None = None
+    format: StructureFormat | None = None  # by default RTSTRUCT for a DICOM CT, else NIfTI
+    series: str | None = None
+    keyhole: bool = False
+    also: Sequence[str] = ()  # structures beyond the template's, or "all"
+    structures: Path | None = None  # contours of this CT, which win over the models'
+    aliases: Path | None = None
+
+    @cached_property
+    def loaded(self) -> tuple[list[Bundle], Template]:
+        folders = [BUILT_IN if str(model) == BUILT_IN.name else Path(model) for model in self.models or [BUILT_IN]]
+        bundles = [read_bundle(folder) for folder in folders]
+        return bundles, template_for(available_names(bundles), self.template, default_names(bundles), self.also)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    ct: Ct
+    format: StructureFormat  # to write
+    given: StructureSet
+    findings: list[Finding]
+
+
+def read_inputs(path: Path, settings: Settings, record: RunRecord) -> Inputs:
+    with record.timed("read"):
+        ct = read_ct(path, settings.series)
+        format = StructureFormat(settings.format or default_format(ct))
+        check_writable(ct, format)
+        record.inputs = {"ct": {"sha256": ct.sha256, "shape": ct.scan.grid.shape}}
+        given, findings = StructureSet(ct.scan.grid, ()), list[Finding]()
+        if settings.structures is not None:
+            given, findings = read_structures(Path(settings.structures), ct)
+            record.inputs["structures"] = {"sha256": structures_sha256(given)}
+    template = asdict(settings.loaded[1])
+    record.settings = {"format": format, "series": settings.series, "keyhole": settings.keyhole, "template": template}
+    return Inputs(ct, format, given, [*ct.findings, *findings])
+
+
+def find_anatomy(
+    ct: Ct, settings: Settings, supplied: Supplied, also: Sequence[str], record: RunRecord, progress: Progress
+) -> tuple[Anatomy, list[Finding]]:
+    """The template's structures and those of `also` that can be had; and what there is to say of the supplied ones."""
+    bundles, template = settings.loaded
+    known = {*available_names(bundles), *supplied.structures}
+    more = [*also, *(name for merged in supplied.merged for name in merged.levels)]
+    names = [*(choice.structure for choice in template.structures), *(name for name in more if name in known)]
+    with record.timed("contour"):
+        anatomy = segment(ct.scan, bundles, list(dict.fromkeys(names)), progress, supplied.structures)
+        anatomy, divided = with_merged_levels(anatomy, supplied.merged)
+    record.models = [{"name": bundle.description.name, "sha256": bundle.sha256} for bundle in bundles]
+    record.structures = [_summary(choice, anatomy.organs[choice.structure]) for choice in template.structures]
+    return anatomy, [*supplied.findings, *divided, *implausible(anatomy, supplied)]
+
+
+def exported_organs(anatomy: Anatomy, template: Template) -> list[Structure]:
+    found = ((choice, anatomy.organs[choice.structure].structure) for choice in template.structures)
+    return [choice.applied(structure) for choice, structure in found if structure]
+
+
+def _summary(choice: Choice, organ: Organ) -> dict[str, Any]:
+    summary: dict[str, Any] = {"name": choice.local_name, "standard_name": organ.name, "status": organ.status}
+    if organ.structure:
+        summary |= {"origin": organ.structure.origin, "volume_cc": round(organ.structure.volume_cc, 2)}
+    if organ.surrogate:
+        summary["surrogate"] = True
+    return summary
