@@ -51,12 +51,13 @@ def contour(
 
 
 def demo(out: Out = Path("neckline-demo"), overwrite: Overwrite = False) -> None:
-    """Contour a built-in patient, the average of many, from DICOM to RTSTRUCT and report."""
+    """Contour a built-in patient, the average of many, and build targets around a made-up tumour."""
     from neckline.workflows.demo import demo as run
 
     with progress_bar() as progress:
         result = run(out, overwrite=overwrite, progress=progress)
     _show_result(result, out)
+    say(f"Targets for a made-up T3 N1 nasopharyngeal tumour are in {out / 'targets' / 'report.html'}")
 
 
 def _show_result(result: Contoured, out: Path) -> None:

@@ -76,15 +76,26 @@ def three_planes(
 
     Without a scan, the outlines stand on black.
     """
+    cuts = [(plane, float(through_mm[plane.across])) for plane in PLANES]
+    return pictures_of(scan, structures, cuts, bounds_mm, window_hu)
+
+
+def pictures_of(
+    scan: Scan | None,
+    structures: Iterable[Structure],
+    cuts: Iterable[tuple[Plane, float]],
+    bounds_mm: np.ndarray,
+    window_hu: tuple[int, int] = SOFT_TISSUE_HU,
+) -> list[Picture]:
+    """As `three_planes`, for any planes, each with its position in mm."""
     pictures, extents = [], [(structure, structure.bounds_mm()) for structure in structures if not structure.is_empty]
-    for plane in PLANES:
+    for plane, position in cuts:
         side_mm = float(np.ptp(bounds_mm, axis=0)[[plane.rightwards, plane.downwards]].max())
         corners = bounds_mm.mean(axis=0) + np.array([[-0.5], [0.5]]) * side_mm
-        corners[:, plane.across] = through_mm[plane.across]
+        corners[:, plane.across] = position
         grid = axial_grid(corners, (side_mm / (_PIXELS - 1),) * 3)
         hu = _flat(resampled(scan.hu, scan.grid, grid, AIR_HU), plane) if scan else np.full((1, 1), AIR_HU)
         grey = np.interp(hu, window_hu, (0, 255))
-        position = float(through_mm[plane.across])
         cut = [
             each for each, (low, high) in extents if low[plane.across] - 0.01 <= position <= high[plane.across] + 0.01
         ]
