@@ -13,7 +13,7 @@ import numpy as np
 from readers import measures, reader_ranges
 from shapes import as_structures, read_labels
 
-from neckline.anatomy.catalogue import side
+from neckline.anatomy.catalogue import mirror_name, side
 from neckline.geometry import Structure
 from neckline.geometry.upright import Upright
 from neckline.io.ct import read_ct
@@ -55,6 +55,10 @@ def validation_scans(data):
     return sorted((data / "openkbp" / "validation").glob("*/ct.nii.gz"))
 
 
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |")
+
+
 def table(*heads):
     print(f"\n| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
 
@@ -75,9 +79,8 @@ def planning_case(data):
             box = (reference.box[0], *test.box[1:])
             test = Structure.from_mask(name, test.grid, test.mask_in(box), box)
         found = agreement(reference, test, MetricSettings())
-        print(
-            f"| {name} | {found.dice:.3f} | {found.mean_distance_mm:.2f} | {reference.volume_cc:.2f} | {test.volume_cc:.2f} |"
-        )
+        volumes = f"{reference.volume_cc:.2f}", f"{test.volume_cc:.2f}"
+        row(name, f"{found.dice:.3f}", f"{found.mean_distance_mm:.2f}", *volumes)
     target, levels = whole(ct.scan.grid, [clinical["CTV56"]]), whole(ct.scan.grid, chain(ours, "LR"))
     spanned = target.any(axis=(1, 2))
     print(f"\nLevels II to IVa inside CTV56, on its slices: {target[spanned][levels[spanned]].mean():.1%}")
@@ -106,30 +109,36 @@ def validation(data):
 
 
 def readers(data):
-    ranges, values = reader_ranges(data / "two-readers"), defaultdict(list)
+    ranges, values = reader_ranges(data / "two-readers"), defaultdict(lambda: defaultdict(list))
     for path in [*sorted((data / "unlabelled").iterdir()), data / "planning-case" / "ct", *validation_scans(data)]:
         _, ours, cut = contoured(path)
-        # A canal is measured by its top 100 mm, since its length follows the scan.
-        kept = {name: structure for name, structure in ours.items() if name not in cut}
-        for (name, quantity), value in measures(kept).items():
-            if name != "SpinalCanal" or quantity.startswith("top_"):
-                flip = -1 if side(name) < 0 and "x_from" in quantity else 1
-                values[name[:-1] + "L" if side(name) else name, quantity].append(flip * value)
+        for (name, quantity), value in measures({name: ours[name] for name in ours.keys() - cut}).items():
+            if name != "SpinalCanal" or quantity.startswith("top_"):  # the canal's length follows the scan
+                is_right = side(name) < 0
+                left_value = -value if is_right and "x_from" in quantity else value
+                values[mirror_name(name) if is_right else name][quantity].append(left_value)
     table(
-        "Organ", "Contours", "Readers, cc", "Ours: median, cc", "Volumes in range", "Offsets in range", "Median offsets"
+        "Organ", "Contours", "Readers, cc", "Our median, cc", "Volumes in range", "Offsets in range", "Medians in range"
     )
-    for name, key in [(name, (name, quantity)) for name, quantity in values if quantity.endswith("volume_cc")]:
-        inside = {
-            k: [ranges[k][0] <= v <= ranges[k][2] for v in (np.median(values[k]), *values[k])]
-            for k in values
-            if k[0] == name
-        }
-        volumes, offsets = inside.pop(key), list(inside.values())
-        print(
-            f"| {name.removesuffix('_L')} | {len(values[key])} | {ranges[key][0]:.3g} to {ranges[key][2]:.4g} "
-            f"| {np.median(values[key]):.4g} | {np.mean(volumes[1:]):.0%} | {np.mean([v for o in offsets for v in o[1:]]):.0%} "
-            f"| {sum(o[0] for o in offsets)} of {len(offsets)} |"
+    for name, found in values.items():
+        inside = {key: within(each, ranges[name, key]) for key, each in found.items()}
+        medians = [within(np.median(each), ranges[name, key]) for key, each in found.items()]
+        volume = next(key for key in found if key.endswith("volume_cc"))
+        least, _, most = ranges[name, volume]
+        volumes, offsets = inside.pop(volume), np.concatenate(list(inside.values()))
+        row(
+            name.removesuffix("_L"),
+            len(volumes),
+            f"{least:.4g} to {most:.4g}",
+            f"{np.median(found[volume]):.4g}",
+            f"{volumes.mean():.0%}",
+            f"{offsets.mean():.0%}",
+            f"{sum(medians)} of {len(medians)}",
         )
+
+
+def within(values, limits):
+    return (limits[0] <= np.array(values)) & (np.array(values) <= limits[2])
 
 
 def left_out(data):
@@ -138,8 +147,8 @@ def left_out(data):
     rows = defaultdict(list)
     for name in SETTINGS.loaded[0][0].atlas.structures:
         found = agreement(labels[name], ours.get(name, Structure.empty(name, ct.scan.grid)), MetricSettings())
-        row = found.volume_test_cc, found.volume_reference_cc, found.dice, found.mean_distance_mm
-        rows[name[:-2] if side(name) else name].append(np.array(row, float))
+        figures = found.volume_test_cc, found.volume_reference_cc, found.dice, found.mean_distance_mm
+        rows[name[:-2] if side(name) else name].append(np.array(figures, float))
     table("Structure", "Ours, cc", "Label, cc", "Dice", "Mean distance, mm")
     for name, sides in rows.items():
         ours_cc, label_cc, dice, distance = np.mean(sides, axis=0)

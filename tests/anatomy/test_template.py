@@ -43,3 +43,16 @@ def test_a_mistake_is_refused_with_its_cause(tmp_path, entries, cause):
 
 def test_the_catalogue_uses_standard_names():
     assert [NameMatcher().match(name) for name in catalogue()] == list(catalogue())
+
+
+@pytest.mark.parametrize(
+    ("also", "names"),
+    [(["parotid"], AVAILABLE), (["ALL"], AVAILABLE), (["rt parotid", "Parotid_R", "body"], ["Body", "Parotid_R"])],
+)
+def test_further_structures_are_asked_for_by_any_spelling(also, names):
+    assert [choice.structure for choice in template_for(AVAILABLE, None, ["Body"], also).structures] == names
+
+
+def test_asking_for_what_no_model_draws_is_refused():
+    with pytest.raises(RefusedError, match="No chosen model draws 'liver'"):
+        template_for(AVAILABLE, None, ["Body"], ["liver"])

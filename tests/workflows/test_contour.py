@@ -3,17 +3,23 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pydicom
 import pytest
 from io_phantoms import same_voxels, validation_errors
 
+from neckline.geometry import Origin, Structure, StructureSet
 from neckline.io.ct import read_ct
-from neckline.io.structures import read_structures
+from neckline.io.formats import StructureFormat
+from neckline.io.structures import read_structures, write_structures
+from neckline.models.bundle import read_bundle
+from neckline.outcome.errors import RefusedError
 from neckline.workflows.contour import Settings, contour
 from neckline.workflows.demo import DEMO_PATIENT
 
 NAMES = ["Body", "Brainstem", "SpinalCord", "Parotid_L", "Parotid_R", "Bone_Mandible", "Larynx", "Esophagus"]
+ESTIMATES = [name for name, rule in read_bundle().atlas.structures.items() if not rule.on_request]
 WATCHED_DEMO = """
 import sys
 events = []
@@ -43,8 +49,11 @@ def demo(tmp_path_factory):
 
 def test_the_demo_contours_everything_without_findings(demo, program):
     out, _ = demo
-    assert read_structures(out / "rtstruct.dcm", read_ct(out / "ct"))[0].names == NAMES
-    assert json.loads((out / "run.json").read_text())["findings"] == []
+    assert read_structures(out / "rtstruct.dcm", read_ct(out / "ct"))[0].names == NAMES + ESTIMATES
+    assert [finding["code"] for finding in json.loads((out / "run.json").read_text())["findings"]] == ["estimated"]
+    names = [roi.ROIName for roi in pydicom.dcmread(out / "rtstruct.dcm").StructureSetROISequence]
+    assert names == NAMES + [f"{name}^e" for name in ESTIMATES]
+    assert max(map(len, names)) <= 16
     assert validation_errors(program("dciodvfy"), out / "rtstruct.dcm") == []
 
 
@@ -71,6 +80,27 @@ def test_a_template_gives_local_names_which_stay_text(tmp_path, demo):
     assert "&lt;b&gt;Ø &amp; li&lt;/b&gt;" in (tmp_path / "out" / "report.html").read_text("utf-8")
 
 
+def test_structures_come_on_request_and_a_users_own_win(tmp_path, demo):
+    ct = read_ct(demo[0] / "ct")
+    first = read_structures(demo[0] / "rtstruct.dcm", ct)[0]
+    own = replace(first["LN_Neck_II_L"], name="lt submandibular", origin=Origin.DRAWN)
+    write_structures(StructureSet(first.grid, (own,)), ct, tmp_path, StructureFormat.RTSTRUCT)
+    settings = Settings(also=["clivus", "mastoid"], structures=tmp_path / "rtstruct.dcm")
+    result = contour(demo[0] / "ct", tmp_path / "out", settings)
+    assert result.structures.names[-3:] == ["Clivus", "Bone_Mastoid_L", "Bone_Mastoid_R"]
+    back = read_structures(tmp_path / "out" / "rtstruct.dcm", ct)[0]
+    assert same_voxels(back["Glnd_Submand_L"], own)
+    assert (back["Glnd_Submand_L"].origin, back["Glnd_Submand_R"].origin) == (Origin.DRAWN, Origin.ESTIMATED)
+
+
+def test_supplied_structures_that_mean_nothing_known_are_refused(tmp_path, demo):
+    ct = read_ct(demo[0] / "ct")
+    own = Structure.from_mask("ring 3", ct.scan.grid, ct.scan.hu > 1000)
+    write_structures(StructureSet(own.grid, (own,)), ct, tmp_path, StructureFormat.NIFTI)
+    with pytest.raises(RefusedError, match="--aliases"):
+        contour(demo[0] / "ct", tmp_path / "out", Settings(structures=tmp_path / "structures"))
+
+
 def test_one_bad_case_does_not_stop_the_others(tmp_path):
     for name in ("good", "bad"):
         (tmp_path / "cases" / name).mkdir(parents=True)
@@ -79,7 +109,7 @@ def test_one_bad_case_does_not_stop_the_others(tmp_path):
     run = neckline("contour", tmp_path / "cases", "-o", tmp_path / "out")
     assert (run.returncode, [path.name for path in (tmp_path / "out").iterdir()]) == (1, ["good"])
     assert "bad: " in run.stdout
-    assert {path.name for path in (tmp_path / "out/good/structures").iterdir()} == {f"{name}.nii.gz" for name in NAMES}
+    assert {path.name for path in (tmp_path / "out/good/structures").iterdir()} >= {f"{name}.nii.gz" for name in NAMES}
     again = neckline("contour", tmp_path / "cases", "-o", tmp_path / "out")
     assert (again.returncode, "--overwrite" in again.stderr) == (2, True)
 
@@ -92,7 +122,7 @@ def test_refused_input_gives_one_message_and_no_output(tmp_path):
 def test_a_planning_ct_gives_a_valid_set_that_plastimatch_reads_alike(tmp_path, planning_case, program):
     out, ct = tmp_path / "out", read_ct(planning_case / "ct")
     result = contour(planning_case / "ct", out)
-    assert result.structures.names == NAMES
+    assert result.structures.names == NAMES + ESTIMATES
     assert validation_errors(program("dciodvfy"), out / "rtstruct.dcm") == []
     command = [
         program("plastimatch"),

@@ -4,6 +4,7 @@ import hashlib
 import io
 from dataclasses import dataclass, replace
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Literal
 
@@ -85,6 +86,19 @@ class Rules(Strict):
             raise ValueError("a plane can only stay under one that is listed before it")
         if any(side(name) < 0 for name in self.structures):
             raise ValueError("give the left of a paired structure only")
+        try:
+            TopologicalSorter({name: rule.needs for name, rule in self.both_sides().items()}).prepare()
+        except CycleError as error:
+            raise ValueError(f"{', '.join(error.args[1][1:])} wait for each other") from error
+
+    def both_sides(self) -> dict[str, Rule]:
+        """Each with its shape named."""
+        found = {}
+        for name, rule in self.structures.items():
+            found[name] = replace(rule, shape=rule.shape or name)
+            if side(name):
+                found[mirror_name(name)] = found[name].mirrored()
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +114,7 @@ class Atlas:
 
     @cached_property
     def structures(self) -> dict[str, Rule]:
-        """Of both sides, each with its shape named."""
-        found = {}
-        for name, rule in self.rules.structures.items():
-            found[name] = replace(rule, shape=rule.shape or name)
-            if side(name):
-                found[mirror_name(name)] = found[name].mirrored()
-        return found
+        return self.rules.both_sides()
 
     def channels(self) -> tuple[np.ndarray, Grid]:
         left = np.moveaxis(self._array("channels"), 0, -1)

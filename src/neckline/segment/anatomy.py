@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.skin import body_outline
@@ -16,7 +14,7 @@ from neckline.outcome.progress import Progress, silent
 from neckline.segment.checks import organ_findings
 from neckline.segment.edges import scan_findings
 from neckline.segment.locate import LEAST_STRUCTURES, Location, NoNeckError, find_neck
-from neckline.segment.organs import Organ, Status, find_organs
+from neckline.segment.organs import Organ, Status, find_details, find_organs
 from neckline.segment.units import check_hounsfield, check_no_blank_slice
 
 
@@ -108,11 +106,7 @@ def _estimates(
     from neckline.segment.placing import placed
 
     assert bundle.atlas is not None
-    details = {}
-    if bundle.detail and bundle.atlas.rules.detail:
-        near = location.nearby(np.array(bundle.atlas.rules.detail.at_mm), bundle.detail.description)
-        found = find_organs(scan, patient, bundle.detail, near, bundle.detail.description.names)
-        details = {organ.name: known.get(organ.name, organ) for organ in found}
+    details = {organ.name: known.get(organ.name, organ) for organ in find_details(scan, patient, bundle, location)}
     drawn = {name: organ.structure for name, organ in {**guides, **details}.items() if organ.structure}
     atlas = placed(bundle.atlas, patient, scan.grid, drawn, location.shift_mm)
     estimates = estimate(scan, atlas, [name for name in names if name not in details], {**known, **details})

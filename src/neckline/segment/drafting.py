@@ -96,6 +96,8 @@ class Drafter:
             if (shared := overlap(grown(other.box, (0, 3, 3), self._scan.grid.shape), box)) != EMPTY_BOX:
                 part = self._upright.view(self._upright.stored(field)[shifted(shared, -box_start(box))])
                 np.minimum(part, -self._field_of(other, shared), out=part)
+        if tissue == "space":
+            self._drop_slivers(field)
         self._drop_strays(field, entry(name).is_parted)
         return field
 
@@ -117,6 +119,12 @@ class Drafter:
             outside = np.bincount(labels[holes & (depth <= 0)], minlength=len(sizes))
             filled = (sizes * np.prod(self._spacing_mm[1:]) < _HOLE_MM2) & (outside < 0.7 * sizes)
             field[holes & filled[labels]] = HAIR
+
+    def _drop_slivers(self, field: np.ndarray) -> None:
+        """What is left of a level on the far side of a muscle that was cut out of it."""
+        labels, sizes = pieces(field > 0, in_plane=True)
+        on_slice = np.count_nonzero(labels, axis=(1, 2))[:, None, None]
+        field[(labels > 0) & (sizes[labels] < _PIECE_SHARE * on_slice)] = -HAIR
 
     def _drop_strays(self, field: np.ndarray, may_be_parted: bool) -> None:
         labels, sizes = pieces(field > 0, diagonal=True)

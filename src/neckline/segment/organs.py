@@ -63,6 +63,17 @@ def find_organs(scan: Scan, patient: Scan, bundle: Bundle, location: Location, n
     return organs
 
 
+def find_details(scan: Scan, patient: Scan, bundle: Bundle, location: Location) -> list[Organ]:
+    """What the further network of the bundle's atlas draws, if it has one."""
+    if not (bundle.detail and bundle.atlas and bundle.atlas.rules.detail):
+        return []
+    near = location.nearby(np.array(bundle.atlas.rules.detail.at_mm), bundle.detail.description)
+    region = np.clip(near.bounds_mm, *patient.grid.bounds_mm())
+    if np.ptp(region, axis=0).min() == 0:
+        return [Organ(name, Status.OUTSIDE_SCAN) for name in bundle.detail.names]
+    return find_organs(scan, patient, bundle.detail, near, bundle.detail.names)
+
+
 def _plausible(name: str, mask: np.ndarray) -> np.ndarray:
     """The largest piece with its fringe. Surgery and the scan's edge part bones and long organs: those keep more."""
     if not mask.any():
