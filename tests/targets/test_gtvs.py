@@ -8,6 +8,7 @@ from target_phantoms import NODES, PRIMARIES, ball, built, case, levels_in, neck
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure, StructureSet
 from neckline.outcome.errors import RefusedError
+from neckline.targets.findings import target_findings
 from neckline.targets.gtvs import find_gtvs
 from neckline.targets.lumps import pieces_of, union
 
@@ -23,7 +24,7 @@ def found(*names, gtvp=(), gtvn=(), empty=()):
 
 @pytest.mark.parametrize("name", ["GTV", "GTV70", "GTVp", "gtv_t", "GTV primary", "GTVnx", "GTVp_1", "GTV-P left"])
 def test_names_of_a_primary(name):
-    assert found(name, "Parotid_L", "CTV_High", "LN_Neck_II_L") == ([name], [], [])
+    assert found(name, "Parotid_L", "CTV_High", "LN_Neck_II_L", "LN_Neck_II-IV_R") == ([name], [], [])
 
 
 @pytest.mark.parametrize(
@@ -39,7 +40,7 @@ def test_doubt_is_refused(names):
         found(*names)
 
 
-@pytest.mark.parametrize("name", ["Node 1", "LN2", "left lymph node", "Tumor"])
+@pytest.mark.parametrize("name", ["Node 1", "LN2", "Node L II", "left lymph node", "Tumor"])
 def test_a_lesion_under_another_name_is_not_passed_over_silently(name):
     assert found("GTVp", name)[2] == [("gtv-unused", name)]
 
@@ -114,6 +115,12 @@ def test_two_drawn_nodes_that_touch_are_still_two_for_the_category():
 def test_refusals(options, message):
     with pytest.raises(RefusedError, match=message):
         built(**options)
+
+
+def test_a_primary_of_another_site_is_told():
+    for site, is_told in (("larynx", True), ("nasopharynx", False)):
+        findings = target_findings(built("hn001", primary=ball("GTVp", GRID, PRIMARIES[site], 6)))
+        assert any(finding.code == "other-site" for finding in findings) == is_told
 
 
 def test_a_primary_in_the_chest_is_refused():

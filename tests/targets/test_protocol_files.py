@@ -42,7 +42,12 @@ def test_a_copy_of_an_included_part_is_used_in_its_place(tmp_path):
         ("hn001", "mm = 8", "mm = 7,5", "not valid TOML.*line {line}"),
         ("hn001", "gap_mm", "gap", r"crops.1.gap \(line {line}\): unknown setting"),
         ("hn001", "bridge_mm", "bridges", r"tidy.bridges \(line {line}\)"),
-        ("hn001", '["Nasopharynx"]', '["Nasofarynx"]', r"regions.1 \(line \d+\).*nearest is 'Nasopharynx'"),
+        (
+            "hn001",
+            'cover = ["Nasopharynx"]',
+            'cover = ["Nasofarynx"]',
+            r"regions.1 \(line \d+\).*nearest is 'Nasopharynx'",
+        ),
         ("hn001", 'doses = ["mid", "low"]', "doses = []", "at least one"),
         ("hn001", 'to = "high"', 'to = "mid"', "needs a margin around the primary"),
         ("dahanca", '"elective-levels"', '"levels"', r"include \(line {line}\): levels.toml is not beside it"),

@@ -98,6 +98,15 @@ def test_other_formats_with_a_clinics_own_names(quick, tmp_path, format, path):
     assert back["Brainstem"].origin is Origin.DRAWN
 
 
+def test_a_gtv_named_as_an_organ_stays_a_gtv_and_keeps_its_name(quick, tmp_path):
+    primary = replace(quick.gtvs[0], name="Brainstem")
+    record = quick.run(tmp_path, [primary], "--t-category", 2, "--gtvp", "Brainstem")
+    back, _ = read_structures(tmp_path / "out" / "rtstruct.dcm", quick.ct)
+    assert (back["Brainstem"].kind, back["Brainstem"].box) == ("GTV", primary.box)
+    codes = {finding["code"] for finding in record["findings"]}
+    assert codes & {"renamed", "supplied"} == {"renamed"}
+
+
 def refused(patient, folder, message, structures, *options):
     with pytest.raises(RefusedError, match=message):
         patient.run(folder, structures, *options)
@@ -143,6 +152,11 @@ def test_a_gtv_named_as_a_target_is_refused(quick, tmp_path):
 def test_a_level_on_the_wrong_side_is_refused(quick, tmp_path):
     wrong = replace(quick.anatomy.organs["LN_Neck_II_R"].structure, name="LN_Neck_II_L")
     refused(quick, tmp_path, "on the patient's right", [*quick.gtvs, wrong], "--t-category", 2)
+
+
+def test_a_node_whose_name_reads_as_a_level_does_not_replace_that_level(quick, tmp_path):
+    structures = [quick.gtvs[0], replace(quick.gtvs[1], name="LN II L")]
+    refused(quick, tmp_path, "If it is a node", structures, "--t-category", 2)
 
 
 def test_a_target_that_is_damaged_in_writing_leaves_nothing(quick, tmp_path, monkeypatch):

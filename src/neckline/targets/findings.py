@@ -7,14 +7,22 @@ from neckline.anatomy.catalogue import sided
 from neckline.geometry import Origin
 from neckline.outcome.findings import Finding, Severity
 from neckline.targets.case import Answer
-from neckline.targets.lumps import shared_cc
+from neckline.targets.lumps import gap_mm, shared_cc
 from neckline.targets.results import CTV_NAMES, Targets
 
 _WELL_COVERED = 0.6
+_FROM_SITE_MM = 20
 
 
 def target_findings(targets: Targets) -> list[Finding]:
-    return [*_gaps(targets), *_overlaps(targets), *_nodes(targets), *_coverage(targets), *_rules(targets)]
+    return [
+        *_gaps(targets),
+        *_site(targets),
+        *_overlaps(targets),
+        *_nodes(targets),
+        *_coverage(targets),
+        *_rules(targets),
+    ]
 
 
 def second_protocol_findings(targets: Targets) -> list[Finding]:
@@ -30,6 +38,15 @@ def _gaps(targets: Targets) -> Iterator[Finding]:
     for gap in targets.gaps:
         message = f"{gap.name} {gap.cause}. {CTV_NAMES[gap.dose]} and any target around it are incomplete."
         yield Finding(Severity.PROBLEM, "incomplete", message, gap.name)
+
+
+def _site(targets: Targets) -> Iterator[Finding]:
+    case = targets.case
+    names = [each for name in case.protocol.near.get(case.staging.site, ()) for each in sided(name)]
+    gaps = [gap_mm(part, case.anatomy[name]) for name in names if name in case.anatomy for part in case.disease.primary]
+    if min(gaps, default=0) > _FROM_SITE_MM:
+        message = f"The primary does not lie in the {case.staging.site}. Check the protocol, the site and the GTV."
+        yield Finding(Severity.PROBLEM, "other-site", message)
 
 
 def _overlaps(targets: Targets) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure, StructureSet
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.targets.protocol import LEVEL_PREFIX
 
 _STRAY_CC = 0.1
 # What tells one lesion from another: a number, a side or a level. Two digits are more often a PET threshold.
@@ -74,7 +75,11 @@ def _role(name: str, matcher: NameMatcher) -> str | None:
     meaning, text = matcher.match(name) or "", name.strip().lower()
     if meaning.startswith("GTV"):
         return {"p": "primary", "n": "nodal"}.get(meaning[3:4], "plain")
+    if meaning.startswith(LEVEL_PREFIX) and re.search("node(?!s)", text) and "level" not in text:
+        return "lesion"  # such as "Node L II"
     if meaning and not meaning.startswith(("LN_L", "LN_R")) and meaning != "LN":
+        return None
+    if text.startswith(LEVEL_PREFIX.lower()):  # a chain of levels
         return None
     patterns = {"primary": _PRIMARY, "nodal": _NODAL, "lesion": _LESION} if len(text) <= _LONGEST_NAME else {}
     roles = (role for role, pattern in patterns.items() if pattern.fullmatch(text))

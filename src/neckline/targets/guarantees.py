@@ -71,6 +71,7 @@ def _spares_invaded(targets: Targets, written: Mapping[Dose, Structure], short: 
 
 def _reports_reductions(targets: Targets, written: Mapping[Dose, Structure], short: list[Shortfall]) -> Iterator[str]:
     canvas = targets.canvas
+    lacking: list[tuple[Dose, str, np.ndarray, float]]
     lacking = [(each.rule.to, each.rule.around, canvas.mask(each.lacking), each.nearest_mm) for each in short]
     lacking += [
         (each.dose, each.around, canvas.mask(each.region) & ~canvas.mask(written[each.dose]), np.inf)

@@ -33,6 +33,11 @@ def shared_cc(first: Structure, second: Structure) -> float:
     return 0.0 if both.is_empty else both.volume_cc
 
 
+def gap_mm(first: Structure, second: Structure) -> float:
+    """Between their nearest voxel centres."""
+    return 0.0 if shared_cc(first, second) else float(KDTree(rim_mm(second)).query(rim_mm(first))[0].min())
+
+
 def union(structures: Sequence[Structure]) -> Structure:
     """One alone keeps its outlines."""
     if len(structures) == 1:

@@ -180,6 +180,7 @@ class Protocol(Strict):
     format: Literal[1]
     title: str
     sites: tuple[str, ...] = ()
+    near: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by site: a primary lies by one of these
     include: tuple[str, ...] = ()  # files whose places, regions and reminders are added
     places: dict[str, Place] = field(default_factory=dict)
     small_nodes: SmallNodes | None = None

@@ -84,6 +84,7 @@ def structures_used(protocol: Protocol) -> list[str]:
     """The standard names of all the anatomy that it can ask for. Nodes are told by every level."""
     named = [name for rule in protocol.rules.values() for name in _named(rule, protocol)]
     named += [place.front_of for place in protocol.places.values() if place.front_of]
+    named += [name for names in protocol.near.values() for name in names]
     levels = [name for name in catalogue() if name.startswith(LEVEL_PREFIX)]
     return list(dict.fromkeys([*(each for name in named for each in sided(name)), *levels]))
 
@@ -120,6 +121,9 @@ def _mistakes(rule: Rule, protocol: Protocol, is_own: bool) -> Iterator[str]:
 def _lacking(protocol: Protocol) -> Iterator[str]:
     if not protocol.sites:
         yield "a list of sites"
+    for site, names in protocol.near.items():
+        if site not in protocol.sites or any(sided(name)[0] not in catalogue() for name in names):
+            yield f"one of its sites, with structures that neckline knows, at near.{site}"
     for name, place in protocol.places.items():
         if place.front_of and place.front_of not in catalogue():
             yield f"an unpaired structure that neckline knows at places.{name}.front_of"

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from neckline.anatomy.midline import Midline
 from neckline.geometry import Structure
-from neckline.targets.lumps import pieces_of, points_mm, rim_mm, shared, union
+from neckline.targets.lumps import gap_mm, pieces_of, points_mm, shared, union
 
 _NODE_SHARE = 0.3  # of a piece, inside the levels
 _MEDIAL_MM = 12  # a piece that comes this near the midline may hold mucosa
 _SATELLITE_MM = 6  # a piece this near the primary may be parted from it by air, or by a skipped slice
-_CRUMB_CC, _MATTED_CC = 0.05, 1.0
+_CRUMB_CC, _MEDIAL_CRUMB_CC, _MATTED_CC = 0.05, 0.5, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +31,10 @@ def split(drawn: Sequence[Structure], lateral: Sequence[Structure], midline: Mid
     offsets = {lump: np.abs(midline.offset_mm(points_mm(lump))) for lump in lumps}
     # Size counts for little, since a small primary often has large nodes.
     main = max(lumps, key=lambda a: (1.01 - shares[a]) ** 3 * min(a.volume_cc, 2) / (20 + offsets[a].mean()) ** 2)
-    others = [lump for lump in lumps if lump is not main and lump.volume_cc >= _CRUMB_CC]
-    free = [lump for lump in others if shares[lump] > _NODE_SHARE and offsets[lump].min() > _MEDIAL_MM]
-    apart = [lump for lump in others if lump not in free and _gap_mm(lump, main) > _SATELLITE_MM]
+    medial = {lump for lump in lumps if offsets[lump].min() <= _MEDIAL_MM}
+    others = [a for a in lumps if a is not main and a.volume_cc >= (_MEDIAL_CRUMB_CC if a in medial else _CRUMB_CC)]
+    free = [lump for lump in others if shares[lump] > _NODE_SHARE and lump not in medial]
+    apart = [lump for lump in others if lump not in free and gap_mm(lump, main) > _SATELLITE_MM]
     primary = [lump for lump in lumps if lump not in free]
     joined = [piece for lump in primary if matted and lump not in apart for piece in pieces_of(inside[lump])]
     doubtful = [*apart, *(piece for piece in joined if piece.volume_cc >= _MATTED_CC)]
@@ -44,7 +44,3 @@ def split(drawn: Sequence[Structure], lateral: Sequence[Structure], midline: Mid
 def _inside(lump: Structure, levels: Sequence[Structure]) -> Structure:
     parts = [part for level in levels if not (part := shared(lump, level)).is_empty]
     return union(parts) if parts else Structure.empty(lump.name, lump.grid)
-
-
-def _gap_mm(first: Structure, second: Structure) -> float:
-    return float(KDTree(rim_mm(second)).query(rim_mm(first))[0].min())

@@ -11,9 +11,10 @@ from neckline.geometry import Structure
 from neckline.geometry.edges import cut_edges
 from neckline.outcome.findings import Finding, Severity
 from neckline.segment.anatomy import Anatomy
+from neckline.targets.protocol import LEVEL_PREFIX
 from neckline.workflows.supplied_levels import Merged, merged_levels
 
-WRONG_SIDE = "supplied-wrong-side"
+WRONG_SIDE, LEVEL_TOO_SMALL = "supplied-wrong-side", "supplied-level-too-small"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,12 @@ def implausible(anatomy: Anatomy, supplied: Supplied) -> Iterator[Finding]:
                 message = f"{structure.name}, which you gave, lies on the patient's {where}. Correct its name."
                 yield Finding(Severity.PROBLEM, WRONG_SIDE, message, name)
     for name, structure in supplied.structures.items():
-        if usual := entry(name).volume_cc:
-            volume_cc = structure.volume_cc
-            if volume_cc > usual[1] or (volume_cc < usual[0] and not cut_edges(structure)):
-                sizes = f"measures {volume_cc:.2f} cc, outside the usual {usual[0]:g} to {usual[1]:g} cc"
-                yield Finding(Severity.CHECK, "supplied-unusual-size", f"{name}, which you gave, {sizes}.", name)
+        least_cc, most_cc = entry(name).volume_cc or (0, float("inf"))
+        is_small = structure.volume_cc < least_cc and not cut_edges(structure)
+        sizes = f"measures {structure.volume_cc:.2f} cc, outside the usual {least_cc:g} to {most_cc:g} cc"
+        message = f"{name}, which you gave, {sizes}."
+        if is_small and name.startswith(LEVEL_PREFIX):
+            remedy = "If it is a node, name it as a GTV. Otherwise complete it or leave it out."
+            yield Finding(Severity.PROBLEM, LEVEL_TOO_SMALL, f"{message} {remedy}", name)
+        elif is_small or structure.volume_cc > most_cc:
+            yield Finding(Severity.CHECK, "supplied-unusual-size", message, name)

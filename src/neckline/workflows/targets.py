@@ -25,7 +25,7 @@ from neckline.targets.protocol_files import protocol_sha256, read_protocol, stru
 from neckline.targets.results import CTV_NAMES, Targets
 from neckline.targets.staging import Staging, chosen_site, invaded_names, n_category, t_category, yes_no_unknown
 from neckline.workflows.contouring import Inputs, Settings, exported_organs, find_anatomy, read_inputs
-from neckline.workflows.supplied import WRONG_SIDE, supplied_anatomy
+from neckline.workflows.supplied import LEVEL_TOO_SMALL, WRONG_SIDE, supplied_anatomy
 from neckline.workflows.targets_export import Extras, export
 from neckline.workflows.targets_record import explanation
 
@@ -127,7 +127,7 @@ def _anatomy(
     known = {*available_names(settings.loaded[0]), *catalogue()}
     supplied = supplied_anatomy(others, known, NameMatcher(settings.aliases))
     anatomy, findings = find_anatomy(inputs.ct, settings, supplied, [BODY, *used], record, progress)
-    if wrong := [finding for finding in findings if finding.code == WRONG_SIDE and finding.structure in used]:
+    if wrong := [each for each in findings if each.code in (WRONG_SIDE, LEVEL_TOO_SMALL) and each.structure in used]:
         raise RefusedError(f"{wrong[0].message} The targets depend on it.")
     return anatomy, findings
 

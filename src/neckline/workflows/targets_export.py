@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neckline.geometry import Structure, StructureSet
+from neckline.geometry.regrid import is_nearly_regular
 from neckline.io.structures import read_back, write_structures
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
@@ -46,5 +47,7 @@ def export(
     findings = write_structures(structures, ct, folder, format, label=label, keyhole=settings.keyhole)
     back = read_back(folder, ct, format, [ctv.name for ctv in targets.ctvs.values()])
     if faults := breaches(targets, {dose: back[ctv.name] for dose, ctv in targets.ctvs.items() if ctv.name in back}):
-        raise RefusedError(f"The targets failed a safety check, so nothing was written. {faults[0]}")
+        is_exact = format.is_dicom or is_nearly_regular(ct.scan.grid)
+        remedy = "" if is_exact else " This format cannot hold the CT's uneven slices. Use --format rtstruct."
+        raise RefusedError(f"The targets failed a safety check, so nothing was written. {faults[0]}{remedy}")
     return structures, findings
