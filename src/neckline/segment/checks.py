@@ -51,12 +51,13 @@ def organ_findings(organs: list[Organ]) -> list[Finding]:
 
 
 def _estimates_note(organs: list[Organ]) -> list[Finding]:
-    count = sum(organ.structure is not None and organ.structure.origin is Origin.ESTIMATED for organ in organs)
+    if not any(organ.structure and organ.structure.origin is Origin.ESTIMATED for organ in organs):
+        return []
     message = (
-        f"{count} structure(s), marked ^e in the files, are estimates: they rest on model-labelled data, not on "
-        "people's contours, and take no account of tumour. Check every slice."
+        "Names marked ^e in the files are estimates. They rest on model-labelled data, not on people's contours, "
+        "and take no account of tumour. Check every slice."
     )
-    return [Finding(Severity.NOTE, "estimated", message)] if count else []
+    return [Finding(Severity.NOTE, "estimated", message)]
 
 
 Doubts = Iterator[tuple[Severity, str, str]]

@@ -77,7 +77,7 @@ def _near_nodes(case: Case, name: str, beyond_mm: float) -> bool:
 def _outlines(case: Case, canvas: Canvas, regions: list[Cover]) -> Iterator[Cover]:
     """Smoothing can make a larger polygon cover less, so disease adds slices and sides but moves no landmark."""
     for rule in case.protocol.outlines:
-        for sign in (1, -1) if rule.when else (0,):
+        for sign in (1, -1) if rule.when or rule.each_side else (0,):
             names = [name for name in _landmark_names(rule) & case.anatomy.keys() if side(name) * sign >= 0]
             if names and (answer := case.applies(rule, sign)):
                 own = [cover for cover in regions if cover.rule.to == rule.to]

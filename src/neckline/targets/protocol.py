@@ -109,6 +109,7 @@ class Landmark(Strict):
 class Outline(Rule):
     landmarks: tuple[Landmark, ...]
     to: Literal["mid", "low"]
+    each_side: bool = False  # a polygon on each side, as there is wherever a condition is given
     up_to: str | None = None  # a landmark's structure, above whose covered part there is no outline
     rounds: Literal[0, 1, 2, 3, 4] = 2  # of Chaikin's smoothing
 

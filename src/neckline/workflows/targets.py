@@ -6,6 +6,7 @@ from pathlib import Path
 
 from neckline.anatomy.catalogue import BODY, catalogue
 from neckline.anatomy.names import NameMatcher
+from neckline.anatomy.template import Template
 from neckline.geometry import Structure, StructureSet
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, most_urgent_first
@@ -28,6 +29,8 @@ from neckline.workflows.contouring import Inputs, Settings, exported_organs, fin
 from neckline.workflows.supplied import LEVEL_TOO_SMALL, WRONG_SIDE, supplied_anatomy
 from neckline.workflows.targets_export import Extras, export
 from neckline.workflows.targets_record import explanation
+
+_ENDS = ("cut-off", "stops-early")
 
 
 @dataclass(frozen=True)
@@ -95,10 +98,9 @@ def targets_into(
     with record.timed("write"):
         organs = exported_organs(anatomy, template)
         structures, written = export(built, organs, request.extras, inputs, folder, settings)
-    relevant = {None, *(choice.structure for choice in template.structures), *(step.subject for step in built.steps)}
     record.findings = [*inputs.findings, *about_gtvs, *about_supplied, *target_findings(built)]
     record.findings += [finding for other in second for finding in second_protocol_findings(other)]
-    record.findings += [*(finding for finding in anatomy.findings if finding.structure in relevant), *written]
+    record.findings += [*_about_anatomy(anatomy, built, template), *written]
     record.settings |= asdict(request.extras)
     record.settings["protocol"] = {"sha256": protocol_sha256(protocols[0]), **asdict(protocols[0])}
     record.results = explanation(built, audits)
@@ -141,6 +143,17 @@ def _build(
     case = Case(inputs.ct.scan, protocols[0], gtvs, staging, known, beyond, tuple(picks))
     others = [replace(case, protocol=p, small_nodes=case.small_nodes if p.small_nodes else ()) for p in protocols[1:]]
     return build(case), [build(other) for other in others]
+
+
+def _about_anatomy(anatomy: Anatomy, built: Targets, template: Template) -> list[Finding]:
+    """Of what is not exported, only doubts about its shape. Where it ends matters only as a gap in a target."""
+    exported = {None, *(choice.structure for choice in template.structures)}
+    shaping = {step.subject for step in built.steps}
+    return [
+        finding
+        for finding in anatomy.findings
+        if finding.structure in exported or (finding.structure in shaping and finding.code not in _ENDS)
+    ]
 
 
 def _audited(given: StructureSet, texts: Sequence[str], matcher: NameMatcher) -> dict[Dose, list[Structure]]:
