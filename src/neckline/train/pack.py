@@ -12,10 +12,11 @@ from neckline.models.bundle import Output, Triple
 from neckline.outcome.errors import RefusedError
 from neckline.train.recipe import Recipe
 
-PACK_FORMAT = 1
+PACK_FORMAT = 2  # the first had no folds
 # A byte per voxel: steps of 3 HU in soft tissue, and coarser ones towards air and bone.
 HU_OF_CODE = np.interp(np.arange(256), [0, 36, 186, 255], [-1024, -200, 250, 1400]).astype(np.float32)
 _CODE_OF_HU = np.interp(np.arange(-1024, 1401), HU_OF_CODE, np.arange(256)).round().astype(np.uint8)
+_ARRAYS = ("codes", "bits", "known", "spacing_mm")
 
 
 def hu_codes(hu: np.ndarray) -> np.ndarray:
@@ -30,6 +31,11 @@ class PackedCase:
     bits: np.ndarray  # (bytes, z, y, x), a bit per structure, lowest first
     known: np.ndarray  # (structures, z): whether a slice tells where the structure is and is not
     spacing_mm: np.ndarray
+    fold: int = -1  # the same for all cases of a patient; -1 is never left out
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {key: getattr(self, key) for key in _ARRAYS}
 
     def mask(self, structure: int) -> np.ndarray:
         return self.bits[structure // 8] >> (structure % 8) & 1 > 0
@@ -49,8 +55,10 @@ class Pack:
     def data_sha256(self) -> str:
         digest = hashlib.sha256(json.dumps(self.names).encode())
         for case in self.cases:
-            for array in vars(case).values():
+            for array in case.arrays.values():
                 digest.update(array.tobytes())
+            if case.fold >= 0:
+                digest.update(str(case.fold).encode())
         return digest.hexdigest()
 
     def write(self, path: Path) -> None:
@@ -60,8 +68,9 @@ class Pack:
             "outputs": [asdict(output) for output in self.outputs],
             "reach_mm": self.reach_mm,
             "cases": len(self.cases),
+            "folds": [case.fold for case in self.cases],
         }
-        arrays = {f"{at}.{key}": array for at, case in enumerate(self.cases) for key, array in vars(case).items()}
+        arrays = {f"{at}.{key}": array for at, case in enumerate(self.cases) for key, array in case.arrays.items()}
         np.savez_compressed(path, header=json.dumps(header), **arrays)
 
 
@@ -69,10 +78,12 @@ def read_pack(path: Path) -> Pack:
     try:
         with np.load(path) as file:
             header = json.loads(str(file["header"]))
-            if header["format"] != PACK_FORMAT:
+            if header["format"] > PACK_FORMAT:
                 raise RefusedError(f"The pack has format {header['format']}, from a later release. Upgrade neckline.")
-            keys = PackedCase.__dataclass_fields__
-            cases = tuple(PackedCase(*(file[f"{at}.{key}"] for key in keys)) for at in range(header["cases"]))
+            cases = tuple(
+                PackedCase(**{key: file[f"{at}.{key}"] for key in _ARRAYS}, fold=fold)
+                for at, fold in enumerate(header.get("folds", [-1] * header["cases"]))
+            )
         outputs = tuple(Output(**output) for output in header["outputs"])
         return Pack(Recipe.restored(header["recipe"]), outputs, header["reach_mm"], cases)
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
