@@ -1,0 +1,1 @@
+"""A clinic's archive as a curated training cache without identifiers."""

@@ -1,0 +1,61 @@
+"""A finished data set, as training sees it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neckline.dataset.voxels import read_voxels
+from neckline.geometry import Scan, Structure
+from neckline.io.guards import refusing
+from neckline.outcome.errors import RefusedError
+
+FORMAT = 1
+INDEX_FILE = "dataset.json"
+CACHE = "cache"
+MARKER = "neckline_dataset"  # nnU-Net's description is also called dataset.json
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetCase:
+    name: str  # a pseudonym
+    patient: str  # likewise; replans share it
+    held_out: bool
+    partial: frozenset[str]  # drawn over only part of their length: slices beyond their ends say nothing
+    file: Path = field(repr=False)  # its name changes whenever the source does
+    masks: Mapping[str, int | None] = field(repr=False)  # by standard name, the number in the file; None if absent
+
+    def read(self) -> tuple[Scan, dict[str, Structure]]:
+        """Under confirmed standard names. Not drawn or excluded is left out; anatomically absent is empty."""
+        return read_voxels(self.file, self.masks)
+
+
+def is_dataset(folder: Path) -> bool:
+    """Also one whose first run has not finished, which `read_dataset` then explains."""
+    try:
+        return MARKER in json.loads((folder / INDEX_FILE).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def read_dataset(folder: Path) -> list[DatasetCase]:
+    """The cases that are not excluded, in order of name."""
+    if not is_dataset(folder):
+        raise RefusedError("The folder is not a data set. Make one with `neckline dataset ARCHIVE -o DATASET`.")
+    with refusing(f"The data set's {INDEX_FILE} is damaged. Run `neckline dataset` again."):
+        index = json.loads((folder / INDEX_FILE).read_bytes())
+        if index[MARKER] != FORMAT:
+            raise RefusedError("The data set is from a newer neckline. Upgrade.")
+        if index["cases"] is None:
+            raise RefusedError("The data set is not finished. Run `neckline dataset` again; it goes on where it ended.")
+        return [
+            DatasetCase(
+                case["name"],
+                case["patient"],
+                case["held_out"],
+                frozenset(case["partial"]),
+                folder / CACHE / case["file"],
+                case["masks"],
+            )
+            for case in index["cases"]
+        ]

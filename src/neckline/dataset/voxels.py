@@ -1,0 +1,55 @@
+"""One case's CT and masks in one file. Masks go by number, so the file holds no text at all."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from imagecodecs import zstd_decode, zstd_encode
+
+from neckline.geometry import Grid, Scan, Structure
+from neckline.geometry.boxes import box_shape
+from neckline.io.guards import refusing
+
+_DAMAGED = "A file in the data set's cache is missing or damaged. Run `neckline dataset` again to restore it."
+
+
+def write_voxels(path: Path, scan: Scan, structures: Sequence[Structure]) -> None:
+    grid = scan.grid
+    # Low and high bytes apart: the high ones hardly change, which makes the file a quarter smaller.
+    planes = np.ascontiguousarray(scan.hu, dtype="<i2").view(np.uint8).reshape(-1, 2).T
+    arrays = {
+        "hu": _packed(planes),
+        "origins_mm": grid.slice_origins_mm,
+        "steps_mm": np.stack([grid.row_step_mm, grid.column_step_mm]),
+        "shape": np.array(grid.shape),
+        "boxes": np.array([[(part.start, part.stop) for part in each.box] for each in structures], dtype=int),
+        **{f"mask{number}": _packed(np.packbits(each.mask)) for number, each in enumerate(structures)},
+    }
+    with path.open("wb") as stream:
+        np.savez(stream, **arrays)  # type: ignore[arg-type]
+
+
+def read_voxels(path: Path, numbers: Mapping[str, int | None]) -> tuple[Scan, dict[str, Structure]]:
+    """The masks with those numbers, under those names. None gives an empty one."""
+    with refusing(_DAMAGED), np.load(path) as stored:
+        shape = stored["shape"].tolist()
+        grid = Grid(stored["origins_mm"], stored["steps_mm"][0], stored["steps_mm"][1], shape[1], shape[2])
+        low, high = _unpacked(stored["hu"]).reshape(2, -1)
+        hu = np.stack([low, high], axis=1).view("<i2").reshape(shape)
+        structures, boxes = {}, stored["boxes"].tolist()
+        for name, number in numbers.items():
+            if number is None:
+                structures[name] = Structure.empty(name, grid)
+                continue
+            box = tuple(slice(*ends) for ends in boxes[number])
+            bits = np.unpackbits(_unpacked(stored[f"mask{number}"]), count=int(np.prod(box_shape(box))))
+            structures[name] = Structure.from_mask(name, grid, bits.view(bool).reshape(box_shape(box)), box)
+        return Scan(hu, grid), structures
+
+
+def _packed(values: np.ndarray) -> np.ndarray:
+    return np.frombuffer(zstd_encode(values.tobytes(), level=1), dtype=np.uint8)
+
+
+def _unpacked(packed: np.ndarray) -> np.ndarray:
+    return np.frombuffer(zstd_decode(packed), dtype=np.uint8)
