@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, names, review, study, targets, train
+from neckline.cli import compare, contour, convert, dataset, names, review, study, targets, train
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
@@ -21,6 +21,7 @@ for command in (
     convert.convert,
     compare.compare,
     study.study,
+    dataset.dataset,
     names.names,
     review.review,
 ):

@@ -1,7 +1,7 @@
 """A finished data set, as training sees it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +23,7 @@ class DatasetCase:
     held_out: bool
     partial: frozenset[str]  # drawn over only part of their length: slices beyond their ends say nothing
     file: Path = field(repr=False)  # its name changes whenever the source does
-    masks: Mapping[str, int | None] = field(repr=False)  # by standard name, the number in the file; None if absent
+    masks: Mapping[str, Sequence[int]] = field(repr=False)  # by standard name, their numbers in the file
 
     def read(self) -> tuple[Scan, dict[str, Structure]]:
         """Under confirmed standard names. Not drawn or excluded is left out; anatomically absent is empty."""

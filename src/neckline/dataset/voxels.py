@@ -7,7 +7,7 @@ import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import box_shape
+from neckline.geometry.boxes import box_shape, enclosing
 from neckline.io.guards import refusing
 
 _DAMAGED = "A file in the data set's cache is missing or damaged. Run `neckline dataset` again to restore it."
@@ -15,7 +15,7 @@ _DAMAGED = "A file in the data set's cache is missing or damaged. Run `neckline 
 
 def write_voxels(path: Path, scan: Scan, structures: Sequence[Structure]) -> None:
     grid = scan.grid
-    # Low and high bytes apart: the high ones hardly change, which makes the file a quarter smaller.
+    # Low and high bytes apart: the high ones hardly change, and so compress well.
     planes = np.ascontiguousarray(scan.hu, dtype="<i2").view(np.uint8).reshape(-1, 2).T
     arrays = {
         "hu": _packed(planes),
@@ -29,22 +29,28 @@ def write_voxels(path: Path, scan: Scan, structures: Sequence[Structure]) -> Non
         np.savez(stream, **arrays)  # type: ignore[arg-type]
 
 
-def read_voxels(path: Path, numbers: Mapping[str, int | None]) -> tuple[Scan, dict[str, Structure]]:
-    """The masks with those numbers, under those names. None gives an empty one."""
+def read_voxels(path: Path, numbers: Mapping[str, Sequence[int]]) -> tuple[Scan, dict[str, Structure]]:
+    """Under each name, the union of the masks with those numbers."""
     with refusing(_DAMAGED), np.load(path) as stored:
         shape = stored["shape"].tolist()
         grid = Grid(stored["origins_mm"], stored["steps_mm"][0], stored["steps_mm"][1], shape[1], shape[2])
         low, high = _unpacked(stored["hu"]).reshape(2, -1)
         hu = np.stack([low, high], axis=1).view("<i2").reshape(shape)
-        structures, boxes = {}, stored["boxes"].tolist()
-        for name, number in numbers.items():
-            if number is None:
-                structures[name] = Structure.empty(name, grid)
-                continue
-            box = tuple(slice(*ends) for ends in boxes[number])
-            bits = np.unpackbits(_unpacked(stored[f"mask{number}"]), count=int(np.prod(box_shape(box))))
-            structures[name] = Structure.from_mask(name, grid, bits.view(bool).reshape(box_shape(box)), box)
-        return Scan(hu, grid), structures
+        boxes = [tuple(slice(*ends) for ends in box) for box in stored["boxes"].tolist()]
+
+        def mask(number: int) -> Structure:
+            size = box_shape(boxes[number])
+            bits = np.unpackbits(_unpacked(stored[f"mask{number}"]), count=int(np.prod(size)))
+            return Structure.from_mask("", grid, bits.view(bool).reshape(size), boxes[number])
+
+        return Scan(hu, grid), {name: _union(name, grid, list(map(mask, own))) for name, own in numbers.items()}
+
+
+def _union(name: str, grid: Grid, parts: list[Structure]) -> Structure:
+    if not parts:
+        return Structure.empty(name, grid)
+    box = enclosing(part.box for part in parts)
+    return Structure.from_mask(name, grid, np.logical_or.reduce([part.mask_in(box) for part in parts]), box)
 
 
 def _packed(values: np.ndarray) -> np.ndarray:

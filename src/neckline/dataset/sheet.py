@@ -1,0 +1,65 @@
+"""A table that we fill in and the user edits in a spreadsheet."""
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from neckline.dataset.folder import PRIVATE, digest, replacing
+from neckline.io.spreadsheet import Columns, Row, read_rows
+from neckline.io.tables import Table, write_csv
+from neckline.outcome.errors import RefusedError
+from neckline.outcome.findings import Finding, Severity
+
+_BACKUPS = "backups"
+
+
+class Sheet:
+    def __init__(self, path: Path, headings: Sequence[str], needed: Sequence[str]) -> None:
+        self._path, self._headings, self._content = path, headings, _content(path)
+        spellings = {heading: [heading.replace("_", " ")] for heading in headings}
+        columns = Columns(spellings, lambda found: found >= set(needed), ", ".join(needed))
+        try:
+            rows = read_rows(path, columns) if self._content else []
+        except RefusedError as error:
+            raise RefusedError(f"{path.name}: {error}") from error
+        self.rows = [Row(row.place, {key: _plain(cell) for key, cell in row.cells.items()}) for row in rows]
+
+    def refusal(self, row: Row, cause: str) -> RefusedError:
+        return RefusedError(f"{self._path.name}: {row.place} {cause}")
+
+    def write(self, rows: Sequence[Mapping[str, Any]]) -> list[Finding]:
+        """Only if a cell has changed, and then the old file is kept: it may have columns of the user's own."""
+        fresh = [{key: str(row.get(key, "")).strip() for key in self._headings} for row in rows]
+        if self._content and sorted(map(self._told, fresh)) == sorted(self._told(row.cells) for row in self.rows):
+            return []
+        if _content(self._path) != self._content:
+            return self._not_written("was edited during the run. Run again to use those edits.")
+        if self._content:
+            with replacing(
+                self._path.parent / PRIVATE / _BACKUPS / f"{digest(self._content)[:8]}-{self._path.name}"
+            ) as old:
+                old.write_bytes(self._content)
+        try:
+            with replacing(self._path) as beside:
+                write_csv(beside, Table(self._headings, rows))
+                beside.write_bytes(codecs.BOM_UTF8 + beside.read_bytes())  # or Excel garbles accents
+        except PermissionError:
+            return self._not_written("is open in another program, so it was not updated. Close it and run again.")
+        return []
+
+    def _told(self, cells: Mapping[str, str]) -> list[str]:
+        return [cells.get(key, "") for key in self._headings]
+
+    def _not_written(self, why: str) -> list[Finding]:
+        return [Finding(Severity.CHECK, "sheet-not-written", f"{self._path.name} {why}")]
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _plain(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a name."""
+    return re.sub("^'(?=[=+@-])", "", cell)
