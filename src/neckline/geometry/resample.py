@@ -1,28 +1,42 @@
 """Values of one grid at the voxel centres of another, through patient coordinates."""
 
+from typing import Literal
+
 import numpy as np
 
 from neckline.geometry.grid import Grid
 from neckline.geometry.upright import Upright
 
+Interpolation = Literal["linear", "lanczos"]
+
+_LANCZOS_LOBES = 3
 _ALIGNED_VOXELS = 0.02
 _CHUNK_VOXELS = 2**22
 
 
 def resampled(
-    values: np.ndarray, source: Grid, target: Grid, outside: float, blur_mm: tuple[float, ...] = (0, 0, 0)
+    values: np.ndarray,
+    source: Grid,
+    target: Grid,
+    outside: float,
+    blur_mm: tuple[float, ...] = (0, 0, 0),
+    interpolation: Interpolation | Literal["nearest"] = "linear",
 ) -> np.ndarray:
-    """Linear interpolation as float32; `outside` more than half a voxel beyond the source.
+    """Interpolated, as float32; `outside` more than half a voxel beyond the source.
 
     `blur_mm`, along z, y and x, widens the interpolation's triangle to that half-width where voxels are finer, so
-    that detail and noise are averaged rather than aliased.
+    that detail and noise are averaged rather than aliased. Lanczos-3 is widened likewise. It rings, so it is for images
+    and never for labels; between grids that are turned against each other, a cubic spline stands in for it.
     """
     widths = np.maximum(np.array(blur_mm)[np.argsort(Upright.of(source).axes)] / source.spacing_mm, 1.0)
     aligned = aligned_axes(source, target)
     if aligned is None:
-        return _oblique(values, source, target, outside, widths)
+        return _oblique(values, source, target, outside, widths, interpolation)
     order, indices = aligned
-    result = _separable(values, [_weights(indices[axis], source.shape[axis], widths[axis]) for axis in range(3)])
+    weights = [
+        interpolation_weights(indices[axis], source.shape[axis], widths[axis], interpolation) for axis in range(3)
+    ]
+    result = _separable(values, weights)
     for axis in range(3):
         np.moveaxis(result, axis, 0)[_beyond(indices[axis], source.shape[axis])] = outside
     return result.transpose(order)
@@ -55,8 +69,15 @@ def _beyond(indices: np.ndarray, size: int | np.ndarray) -> np.ndarray:
     return np.abs(indices - (size - 1) / 2) > size / 2 + 1e-6
 
 
-def _weights(indices: np.ndarray, size: int, width: float) -> np.ndarray:
-    weights = np.maximum(1 - np.abs(np.clip(indices, 0, size - 1)[:, None] - np.arange(size)) / width, 0)
+def interpolation_weights(indices: np.ndarray, size: int, width: float, interpolation: str = "linear") -> np.ndarray:
+    offsets = np.clip(indices, 0, size - 1)[:, None] - np.arange(size)
+    if interpolation == "nearest":
+        return np.eye(size, dtype=np.float32)[np.abs(offsets).argmin(axis=1)]
+    away = np.abs(offsets) / width
+    if interpolation == "lanczos":
+        weights = np.sinc(away) * np.sinc(away / _LANCZOS_LOBES) * (away < _LANCZOS_LOBES)
+    else:
+        weights = np.maximum(1 - away, 0)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
@@ -75,15 +96,23 @@ def _separable(values: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
     return np.tensordot(slices, planes, axes=1)
 
 
-def _oblique(values: np.ndarray, source: Grid, target: Grid, outside: float, widths: np.ndarray) -> np.ndarray:
+def _oblique(
+    values: np.ndarray, source: Grid, target: Grid, outside: float, widths: np.ndarray, interpolation: str
+) -> np.ndarray:
     from scipy import ndimage  # slow to import, and most scans are aligned
 
     if widths.max() > 1:
-        values = _separable(values, [_weights(np.arange(n), n, w) for n, w in zip(source.shape, widths, strict=True)])
+        sizes = zip(source.shape, widths, strict=True)
+        values = _separable(
+            values, [interpolation_weights(np.arange(n), n, width, interpolation) for n, width in sizes]
+        )
+    order = {"nearest": 0, "linear": 1, "lanczos": 3}[interpolation]
+    if order == 3:
+        values = ndimage.spline_filter(values, output=np.float32, mode="nearest")
     result = np.empty(target.shape, dtype=np.float32)
     plane = np.moveaxis(np.indices(target.shape[1:]), 0, -1) @ np.stack([target.row_step_mm, target.column_step_mm])
     for origin, found in zip(target.slice_origins_mm, result, strict=True):
         indices = source.to_index(plane + origin)
-        ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), output=found, order=1, mode="nearest")
+        ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), found, order, "nearest", prefilter=False)
         found[_beyond(indices, np.array(source.shape)).any(axis=-1)] = outside
     return result

@@ -1,22 +1,26 @@
-"""A model on disk: a folder with `model.json`, an ONNX network per stage, a model card and perhaps an atlas."""
+"""A model on disk: a folder with `model.json`, ONNX networks, a model card and perhaps an atlas."""
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from neckline.anatomy.catalogue import can_mirror
+from neckline.anatomy.catalogue import can_mirror, side
+from neckline.geometry.resample import Interpolation
 from neckline.models.atlas import RULES_NAME, Atlas, read_atlas
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, validated
 
-BUNDLE_FORMAT = 1
+BUNDLE_FORMATS = (1, 2)
+_FORMAT_2_KEYS = {"view", "others", "one_sided", "interpolation", "largest_component", "fit_to_image"}
 DESCRIPTION_NAME = "model.json"
 CARD_NAME = "model-card.md"
 BUILT_IN = Path(__file__).parent / "built-in"
 
 Triple = tuple[float, float, float]
+View = Literal["3d", "axial", "coronal", "sagittal"]
+VIEW_AXES: dict[View, int | None] = {"3d": None, "axial": 0, "coronal": 1, "sagittal": 2}  # across the slices
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,41 @@ class Output(Strict):
 
 
 @dataclass(frozen=True)
+class Member(Strict):
+    """A network from HU on an axial grid to one logit per output.
+
+    Its input is shaped (1, 1, z, y, x), or for a 2D view (slices, 1, rows, columns), with the axes in the same order.
+    """
+
+    network: str
+    sha256: str
+    view: View = "3d"
+
+    def __post_init__(self) -> None:
+        if Path(self.network).name != self.network:
+            raise ValueError("a network must be a file in the model's own folder")
+
+
+@dataclass(frozen=True)
 class Stage(Strict):
-    """A network from HU, shaped (1, 1, z, y, x) on an axial grid, to one logit per output."""
+    """One or more networks. Those of one view are averaged, and the views then vote."""
 
     network: str
     sha256: str
     spacing_mm: Triple  # z, y, x
     multiple: tuple[int, int, int]  # the input's shape must be divisible by this
+    view: View = "3d"
+    others: tuple[Member, ...] = ()
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return Member(self.network, self.sha256, self.view), *self.others
 
     def __post_init__(self) -> None:
-        if Path(self.network).name != self.network:
-            raise ValueError("a network must be a file in the model's own folder")
+        if len({member.network for member in self.members}) < len(self.members):
+            raise ValueError("a stage names a network twice")
+        if len({member.view for member in self.members}) not in (1, 3):
+            raise ValueError("a stage has one view, or three that vote")
         if min(self.spacing_mm) < 0.2 or not all(1 <= step <= 128 for step in self.multiple):
             raise ValueError("spacings start at 0.2 mm, and multiples run from 1 to 128")
 
@@ -55,14 +83,18 @@ class Description(Strict):
     blur_mm: Triple  # finer scans are smoothed to the resolution of the training data
     reach_mm: tuple[Triple, Triple]  # the corners of the block that held every training contour
     mirror: bool  # average with the mirrored scan
-    format: int = BUNDLE_FORMAT
+    format: int = 1
+    one_sided: bool = False  # the networks lack the right structures, which are drawn on the mirrored scan
+    interpolation: Interpolation = "linear"
+    largest_component: bool = True
+    fit_to_image: bool = True
 
     def __post_init__(self) -> None:
         if not self.outputs or not self.stages:
             raise ValueError("a model needs at least one output and one stage")
         if len(set(self.names)) < len(self.names):
             raise ValueError("two outputs share a name")
-        if self.mirror and not can_mirror(self.names):
+        if (self.mirror or self.one_sided) and not can_mirror(self.names):
             raise ValueError("mirroring needs both sides of each paired structure")
 
     @property
@@ -70,13 +102,28 @@ class Description(Strict):
         return [output.name for output in self.outputs]
 
     def write(self, folder: Path) -> None:
-        (folder / DESCRIPTION_NAME).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+        """As format 1, which earlier releases read too, unless something of format 2 is used."""
+        content, stages = _without_defaults(self), [_without_defaults(stage) for stage in self.stages]
+        content |= {"stages": stages, "format": 1}
+        if any(part.keys() & _FORMAT_2_KEYS for part in (content, *stages)):
+            content["format"] = 2
+        (folder / DESCRIPTION_NAME).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def learned_names(names: list[str], one_sided: bool) -> list[str]:
+    """The structures that have a channel in the networks."""
+    return [name for name in names if not one_sided or side(name) >= 0]
+
+
+def _without_defaults(value: Description | Stage) -> dict[str, Any]:
+    content = asdict(value)
+    return {field.name: content[field.name] for field in fields(value) if content[field.name] != field.default}
 
 
 @dataclass(frozen=True)
 class Bundle:
     description: Description
-    networks: tuple[bytes, ...]  # one per stage
+    networks: dict[str, bytes]  # by file name
     sha256: str  # of the description and the atlas's rules, which hold those of the other files
     atlas: Atlas | None = None
     detail: "Bundle | None" = None  # the atlas's own
@@ -91,10 +138,11 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     try:
         text = (folder / DESCRIPTION_NAME).read_bytes()
         content = json.loads(text)
-        if content["format"] != BUNDLE_FORMAT:
+        if content["format"] not in BUNDLE_FORMATS:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         description = validated(content, Description, DESCRIPTION_NAME)
-        networks = tuple((folder / stage.network).read_bytes() for stage in description.stages)
+        members = [member for stage in description.stages for member in stage.members]
+        networks = {member.network: (folder / member.network).read_bytes() for member in members}
         if atlas := read_atlas(folder):
             text += (folder / RULES_NAME).read_bytes()
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -102,9 +150,9 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
             f"'{folder.name}' is not a whole model: it needs a readable {DESCRIPTION_NAME} and the networks named "
             "there. Give the folder that `neckline train organs` wrote, or `built-in`."
         ) from error
-    for stage, network in zip(description.stages, networks, strict=True):
-        if hashlib.sha256(network).hexdigest() != stage.sha256:
-            raise RefusedError(f"The model's {stage.network} is damaged: its checksum differs. Copy the model again.")
+    for member in members:
+        if hashlib.sha256(networks[member.network]).hexdigest() != member.sha256:
+            raise RefusedError(f"The model's {member.network} is damaged: its checksum differs. Copy the model again.")
     detail = read_bundle(folder / atlas.rules.detail.folder) if atlas and atlas.rules.detail else None
     sha256 = hashlib.sha256(text + (detail.sha256.encode() if detail else b"")).hexdigest()
     return Bundle(description, networks, sha256, atlas, detail)

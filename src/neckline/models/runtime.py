@@ -26,14 +26,15 @@ def _core() -> Any:
 class Network:
     """Compiled for one shape of input. It computes in bfloat16 where the processor has it, else in float32."""
 
-    def __init__(self, onnx: bytes, shape: tuple[int, ...]) -> None:
+    def __init__(self, onnx: bytes, shape: tuple[int, ...], batch: int = 1) -> None:
+        self._shape = (batch, 1, *shape)
         try:
             model = _core().read_model(onnx)
-            model.reshape([1, 1, *shape])
+            model.reshape(list(self._shape))
             self._compiled = _core().compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY"})
         except RuntimeError as error:
             raise RefusedError("The model's network cannot be run. Train the model again with this release.") from error
 
     def __call__(self, hu: np.ndarray) -> np.ndarray:
-        """Logits shaped (outputs, z, y, x)."""
-        return self._compiled(np.ascontiguousarray(hu, dtype=np.float32)[None, None])[0][0]
+        """Logits shaped (batch, outputs, *shape)."""
+        return self._compiled(np.ascontiguousarray(hu, dtype=np.float32).reshape(self._shape))[0]

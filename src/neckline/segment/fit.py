@@ -48,6 +48,22 @@ def fitted(
     return structure_from_field(name, scan.grid, upright.stored(field), box)
 
 
+def as_predicted(
+    name: str, probability: np.ndarray, grid: Grid, scan: Scan, heights_mm: tuple[float, float] = (-np.inf, np.inf)
+) -> Structure:
+    """The network's own mask, moved to the scan by nearest neighbour."""
+    if not (mask := probability > 0.5).any():
+        return Structure.empty(name, scan.grid)
+    box = scan.grid.box_around(grid.cropped(grown(bounding_box(mask), (1, 1, 1), grid.shape)).bounds_mm())
+    if not all(box_shape(box)):
+        return Structure.empty(name, scan.grid)
+    part, upright = scan.grid.cropped(box), Upright.of(scan.grid)
+    moved = upright.view(resampled(mask, grid, part, 0, interpolation="nearest") > 0.5)
+    z_mm = upright.heights_mm(part)
+    moved[(z_mm < heights_mm[0]) | (z_mm >= heights_mm[1])] = False
+    return Structure.from_mask(name, scan.grid, upright.stored(moved), box)
+
+
 def _tidy(field: np.ndarray, spacing_mm: np.ndarray) -> None:
     """Fill marrow, vessels and metal streaks that the image punched out, and drop the specks that it added."""
     labels, sizes = pieces(holes_in_plane(field > 0), in_plane=True)

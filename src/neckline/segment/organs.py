@@ -11,7 +11,7 @@ from neckline.geometry import Origin, Scan, Structure
 from neckline.geometry.boxes import bounding_box, grown
 from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Bundle, Output
-from neckline.segment.fit import fitted
+from neckline.segment.fit import as_predicted, fitted
 from neckline.segment.junctions import meet_on_planes
 from neckline.segment.locate import Location
 from neckline.segment.predict import predict
@@ -46,14 +46,18 @@ def find_organs(scan: Scan, patient: Scan, bundle: Bundle, location: Location, n
     region = np.clip(location.bounds_mm, *extent)
     prediction = predict(patient, region, bundle, stage=-1)
     probabilities = dict(zip(description.names, prediction.probabilities, strict=True))
-    for name, probability in probabilities.items():
-        probability[~_plausible(name, probability > 0.5)] = 0
+    if description.largest_component:
+        for name, probability in probabilities.items():
+            probability[~_plausible(name, probability > 0.5)] = 0
     heights = meet_on_planes(probabilities, prediction.grid)
     organs = []
     for output, agreement in zip(description.outputs, prediction.agreement, strict=True):
         if (name := output.name) not in names:
             continue
-        structure = fitted(name, probabilities[name], prediction.grid, scan, description.blur_mm, heights[name])
+        if description.fit_to_image:
+            structure = fitted(name, probabilities[name], prediction.grid, scan, description.blur_mm, heights[name])
+        else:
+            structure = as_predicted(name, probabilities[name], prediction.grid, scan, heights[name])
         if (status := _status(structure, output, location, scan.grid.bounds_mm())) is not Status.CONTOURED:
             organs.append(Organ(name, status))
             continue

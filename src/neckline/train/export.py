@@ -11,13 +11,14 @@ from onnx import helper, numpy_helper
 from neckline.train.network import UNet
 
 
-def to_onnx(network: UNet, multiple: tuple[int, int, int]) -> bytes:
-    buffer, free_axes = io.BytesIO(), {2: "z", 3: "y", 4: "x"}
+def to_onnx(network: UNet) -> bytes:
+    buffer = io.BytesIO()
+    free_axes = {2: "z", 3: "y", 4: "x"} if len(network.multiple) == 3 else {0: "slices", 2: "rows", 3: "columns"}
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         # The tracing exporter needs no further packages, and records no paths of this machine in the file.
         torch.onnx.export(
             network.cpu().eval(),
-            (torch.zeros(1, 1, *multiple),),
+            (torch.zeros(1, 1, *network.multiple),),
             buffer,  # type: ignore[arg-type]
             input_names=["hu"],
             output_names=["logits"],
