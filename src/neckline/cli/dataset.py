@@ -13,8 +13,14 @@ from neckline.cli.options import Aliases, Out
 def dataset(
     archive: Annotated[Path, typer.Argument(help="DICOM exports, case folders or an nnU-Net raw data set.")],
     out: Out,
-    test_share: Annotated[
-        float | None, typer.Option(help="Share of the patients that is held out for testing.", show_default="0.2")
+    held_out: Annotated[
+        float | None,
+        typer.Option(
+            "--held-out",
+            metavar="SHARE",
+            help="Share of the patients that is held out for testing.",
+            show_default="0.2",
+        ),
     ] = None,
     aliases: Aliases = None,
     workers: Annotated[
@@ -25,7 +31,7 @@ def dataset(
     from neckline.workflows.dataset import dataset as run
 
     with progress_bar() as progress:
-        prepared = run(archive, out, test_share=test_share, aliases=aliases, workers=workers, progress=progress)
+        prepared = run(archive, out, test_share=held_out, aliases=aliases, workers=workers, progress=progress)
     show_findings(prepared.findings)
     used = [entry for entry in prepared.entries if entry.is_used]
     uses, patients = Counter(entry.use.value for entry in used), {entry.patient for entry in used}

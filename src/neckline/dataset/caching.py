@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from neckline.anatomy.body import rough_body
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.names_aliases import alias_key
+from neckline.dataset.cropping import box_of, bulk_of, cut
 from neckline.dataset.facts import CaseFacts, Contour, measured
 from neckline.dataset.folder import PRIVATE, replacing, write_json
 from neckline.dataset.reading import CACHE
@@ -34,7 +34,6 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
 
 FACTS = "facts"
-_MARGIN_MM = 15  # around the body: room for a PTV that reaches through the skin
 _IGNORE = "ignore"  # nnU-Net's label for voxels that nobody looked at
 _NOTES = {
     "other-series": "The structure set names another series, and was linked by its frame of reference.",
@@ -75,7 +74,7 @@ def cache(job: Job) -> CaseFacts | str:
         with refusing("It cannot be read. Export or copy it again."):
             scan, structures, facts = _prepared(job)
     except RefusedError as error:
-        # A mask's message quotes its file name, and a list of series their descriptions and UIDs.
+        # A mask's message quotes its file name, and a list of series has descriptions and UIDs.
         cause = str(error).partition("\n")[0]
         return "A mask cannot be read. Export its masks again." if cause.startswith("The mask ") else cause
     except MemoryError:
@@ -97,12 +96,13 @@ def _prepared(job: Job) -> tuple[Scan, list[Structure], CaseFacts]:
     if all(structure.is_empty for structure in placed):
         raise RefusedError("None of its structures has a volume. Export the set that was drawn.")
     whole = upright_scan(ct.scan)
-    body = rough_body(whole)
-    if body.is_empty:
-        raise RefusedError("No patient is seen in its CT. Export the planning CT.")
-    scan = whole.cropped(whole.grid.box_around(body.bounds_mm() + np.array([[-1], [1]]) * _MARGIN_MM))
+    body = bulk_of(whole)
+    scan = whole.cropped(box := box_of(body, whole.grid))
     names = _without_identifiers(placed.names, {*job.words, *identifiers("", [stored.identity], ct)})
-    structures = [replace(_cut(each, whole, scan), name=name) for each, name in zip(placed, names, strict=True)]
+    structures = [
+        cut(moved(replace(each, name=name, outlines=None), whole.grid), box, scan.grid)
+        for each, name in zip(placed, names, strict=True)
+    ]
     rois = stored.rtstruct.rois if stored.rtstruct else stored.masks
     empty = {each.name for each in rois if each.is_empty}
     contours = [
@@ -114,19 +114,6 @@ def _prepared(job: Job) -> tuple[Scan, list[Structure], CaseFacts]:
     notes += [_NOTES[code] for code in _NOTES if any(each.code == code for each in findings)]
     spacing = scan.grid.spacing_mm.round(2).tolist()
     return scan, structures, CaseFacts(Ct(scan).sha256, list(scan.grid.shape), spacing, contours, notes)
-
-
-def _cut(structure: Structure, whole: Scan, scan: Scan) -> Structure:
-    if structure.is_empty:
-        return Structure.empty(structure.name, scan.grid)
-    upright = moved(replace(structure, outlines=None), whole.grid)
-    start = np.rint(whole.grid.to_index(scan.grid.slice_origins_mm[0])).astype(int).tolist()
-    inner = tuple(
-        slice(max(part.start, at), max(min(part.stop, at + size), part.start, at))
-        for part, at, size in zip(upright.box, start, scan.grid.shape, strict=True)
-    )
-    box = tuple(slice(part.start - at, part.stop - at) for part, at in zip(inner, start, strict=True))
-    return Structure.from_mask(structure.name, scan.grid, upright.mask_in(inner), box, origin=structure.origin)
 
 
 def _without_identifiers(names: Sequence[str], words: Collection[str]) -> list[str]:

@@ -17,8 +17,8 @@ Cells = Mapping[str, Any]
 
 class Decisions:
     def __init__(self, path: Path, keys: Sequence[str], shown: Sequence[str], choices: Sequence[str]) -> None:
-        self._file, self._keys = path.name, keys
-        self._sheet = sheet = Sheet(path, [*keys, shown[0], _OWN[0], *shown[1:], _OWN[1]], [*keys, _OWN[0]])
+        self._keys = keys
+        self.sheet = sheet = Sheet(path, [*keys, shown[0], _OWN[0], *shown[1:], _OWN[1]], [*keys, _OWN[0]])
         self._edits: dict[tuple[str, ...], dict[str, str]] = {}
         for row in sheet.rows:
             edit = {column: row.cells.get(column, "") for column in (*keys, *_OWN)}
@@ -40,9 +40,11 @@ class Decisions:
             edit = self._edits.get(self._key(row), {})
             unused.pop(self._key(row), None)
             filled.append({**row, **{column: edit.get(column, "") for column in _OWN}})
-        findings = self._sheet.write([*filled, *unused.values()])
+        findings = self.sheet.write([*filled, *unused.values()])
         if count := sum(bool(edit["decision"]) for edit in unused.values()):
-            message = f"Decisions in {self._file} that match nothing: {count}. They stand at its end, without effect."
+            message = (
+                f"Decisions in {self.sheet.name} that match nothing: {count}. They stand at its end, without effect."
+            )
             findings.append(Finding(Severity.CHECK, "edit-unused", message))
         return findings
 

@@ -9,6 +9,7 @@ import numpy as np
 from neckline.geometry import Origin, Scan, Structure
 from neckline.geometry.boxes import box_start
 
+_COUNTED_HU = (-1000, 1500)  # fillings would outweigh the rest
 _AUTOMATIC_NAME = re.compile(r"(?<![a-z])(ai|auto|dl|dlc|abas|atlas|limbus|mvision)(?![a-z])", re.I)
 
 
@@ -29,7 +30,7 @@ class Contour:
     slices: int = 0  # from its first to its last
     skipped: int = 0
     bluntness: float = 0  # the area of its larger end, as a share of its largest slice
-    median_hu: float = 0
+    mean_hu: float = 0
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def measured(number: int, structure: Structure, scan: Scan, body: Structure, *, 
         slices=len(areas),
         skipped=int(np.count_nonzero(areas == 0)),
         bluntness=float(max(areas[0], areas[-1]) / areas.max()),
-        median_hu=float(np.median(scan.hu[structure.box][structure.mask])),
+        mean_hu=float(scan.hu[structure.box][structure.mask].clip(*_COUNTED_HU).mean()),
     )
 
 

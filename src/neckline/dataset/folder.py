@@ -29,16 +29,16 @@ def claim(out: Path, archive: Path) -> None:
         raise RefusedError("The output path holds something other than a data set. Choose a new folder.")
     else:
         out.mkdir(parents=True, exist_ok=True)
-        write_index(out, None)
+        write_index(out, None, {})
     (out / CACHE).mkdir(exist_ok=True)
     (out / PRIVATE).mkdir(mode=0o700, exist_ok=True)
     for left_over in out.rglob(f"{_BESIDE}*"):
         left_over.unlink(missing_ok=True)
 
 
-def write_index(out: Path, cases: list[dict[str, Any]] | None) -> None:
-    """None until the first run has finished."""
-    write_json(out / INDEX_FILE, {MARKER: FORMAT, "cases": cases}, private=False)
+def write_index(out: Path, cases: list[dict[str, Any]] | None, tables: dict[str, str]) -> None:
+    """No cases until the first run has finished. `tables` has the hash of each table as it was applied."""
+    write_json(out / INDEX_FILE, {MARKER: FORMAT, "cases": cases, "tables": tables}, private=False)
 
 
 @contextmanager

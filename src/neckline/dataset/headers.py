@@ -53,21 +53,22 @@ def headers_in(path: Path) -> list[Header]:
 
 def _header(file: File) -> Header:
     try:
-        identity = read_header(file)
-        frames, patient = _digests([identity], "FrameOfReferenceUID"), _patient(identity)
+        header = _identified(read_header(file))
     except Exception:
-        identity = read_identity(file)
-        frames, patient = [], _patient(identity)
-    kind = _kind(identity)
-    uids = (text(identity, f"{level}InstanceUID") for level in ("Study", "Series", "SOP"))
-    study, series, instance = (value and digest(value) for value in uids)
-    header = Header(kind, 0, patient, study, series, instance, frames=frames)
-    if kind not in (STRUCTURES, PLAN):
+        header = _identified(read_identity(file), damaged=True)
+    if header.kind not in (STRUCTURES, PLAN):
         return header
     try:
         return _with_links(header, read_whole(file))
     except Exception:
         return header._replace(damaged=True)
+
+
+def _identified(dataset: Dataset, damaged: bool = False) -> Header:
+    uids = (text(dataset, f"{level}InstanceUID") for level in ("Study", "Series", "SOP"))
+    study, series, instance = (value and digest(value) for value in uids)
+    frames = [] if damaged else _digests([dataset], "FrameOfReferenceUID")
+    return Header(_kind(dataset), 0, _patient(dataset), study, series, instance, frames=frames, damaged=damaged)
 
 
 def _kind(identity: Dataset) -> str:

@@ -14,6 +14,7 @@ from neckline.dataset.folder import PRIVATE, digest, write_index
 from neckline.dataset.labels import Label, State
 from neckline.dataset.reading import CACHE, FORMAT
 from neckline.dataset.register import patient_of
+from neckline.dataset.sheet import Sheet
 from neckline.dataset.sources import Source
 from neckline.dataset.survey import Stamps
 from neckline.dataset.workers import in_processes
@@ -67,8 +68,10 @@ def entries_of(
             owners[word].add(source.patient)
     entries = []
     for name, source, own in zip(names, sources, words, strict=True):
-        stamp = digest(FORMAT, [stamps[path] for path in source.files], source.label_values)
+        member = source.structures[1] if isinstance(source.structures, tuple) else 0
+        stamp = digest(FORMAT, [stamps[path] for path in source.files], source.label_values, member)
         personal = {word for word in own if len(owners[word]) <= _MOST_NAMESAKES}
+        personal |= identifiers(source.place.name) if isinstance(source.ct, Path) else set()
         job = Job(source, out, f"{name}-{stamp[:10]}", personal, check)
         entries.append(Entry(name, job, cached(job), cause=source.cause))
     return sorted(entries, key=lambda entry: (len(entry.patient), entry.name))
@@ -97,7 +100,7 @@ def set_copies_aside(entries: Sequence[Entry], held_out: dict[str, bool]) -> Non
             entry.use, entry.cause = Use.DUPLICATE, f"It has the same CT as {other.name}. Exclude either."
 
 
-def publish(entries: Sequence[Entry], labels: Sequence[Label], out: Path) -> None:
+def publish(entries: Sequence[Entry], labels: Sequence[Label], sheets: Sequence[Sheet], out: Path) -> None:
     """Write what training reads, and only then remove the files of cases that have changed or gone."""
     cases: dict[str, dict[str, Any]] = {
         entry.name: {
@@ -115,7 +118,7 @@ def publish(entries: Sequence[Entry], labels: Sequence[Label], out: Path) -> Non
         numbers = cases[label.case]["masks"].setdefault(label.structure, [])
         numbers += [label.contour.number] if label.contour and label.state is not State.ABSENT else []
         cases[label.case]["partial"] += [label.structure] * (label.state is State.PARTIAL)
-    write_index(out, list(cases.values()))
+    write_index(out, list(cases.values()), {sheet.name: sheet.sha256 for sheet in sheets})
     current = {path for entry in entries for path in (entry.job.voxels, entry.job.facts)}
     for path in {*(out / CACHE).glob("P*.npz"), *(out / PRIVATE / FACTS).glob("P*.json")} - current:
         path.unlink()

@@ -27,15 +27,17 @@ class _Archive:
         self.series_in: dict[Path, set[str]] = defaultdict(set)
         self.treated: dict[str, int] = defaultdict(int)  # by structure set: 2 for an approved plan, 1 for another
         self._series_of: dict[str, set[str]] = defaultdict(set)  # by any UID that leads to one
-        for found in files:
+        # A slice that is cut short may end within a UID, or before it.
+        sound = {each.header.series for each in files if each.header.kind == CT and not each.header.damaged} - {""}
+        for found in sorted(files, key=lambda each: each.header.damaged):
             header = found.header
-            if header.kind == CT and header.series:
+            if header.kind == CT and header.series in sound:
                 self.series[header.series].append(found)
-                self.series_in[found.path.parent].add(header.series)
+                self.series_in[found.home].add(header.series)
                 for link in filter(None, (header.series, header.instance, header.study, *header.frames)):
                     self._series_of[link].add(header.series)
             elif header.kind in (CT, UNKNOWN):
-                self.unknown[found.path.parent].append(found)
+                self.unknown[found.home].append(found)
             elif header.kind == PLAN:
                 for instance in header.points_at:
                     self.treated[instance] = max(self.treated[instance], header.approval + 1)
@@ -58,11 +60,11 @@ def linked(files: Sequence[Found], root: Path) -> tuple[list[Source], list[Findi
     archive, drawn_on, loose = _Archive(files), defaultdict(list), []
     for found in files:
         if found.header.kind == STRUCTURES:
-            series = archive.series_under(found.header)
-            if len(series) == 1:
-                drawn_on[series.pop()].append(found)
+            under = archive.series_under(found.header)
+            if len(under) == 1:
+                drawn_on[under.pop()].append(found)
             else:
-                loose.append((found, DAMAGED if found.header.damaged else _SEVERAL if series else _NO_CT))
+                loose.append((found, DAMAGED if found.header.damaged else _SEVERAL if under else _NO_CT))
     sources, bare, unused = [], [], Counter[str]()
     for series, slices in archive.series.items():
         if source := _case(archive, slices, drawn_on[series], root):
@@ -78,7 +80,7 @@ def linked(files: Sequence[Found], root: Path) -> tuple[list[Source], list[Findi
             listed.add(header.patient)
             key = header.series if header.kind == CT else header.instance
             sources.append(Source(key, header.patient, found.path, cause=cause))
-    sources += _unreadable_folders(archive, files, root)
+    sources += _unreadable_folders(files, root)
     findings = [
         Finding(Severity.NOTE, "not-linked", f"Passed over, of patients who have other data: {count} {what}.")
         for what, count in unused.items()
@@ -89,10 +91,10 @@ def linked(files: Sequence[Found], root: Path) -> tuple[list[Source], list[Findi
 def _case(archive: _Archive, slices: list[Found], sets: list[Found], root: Path) -> Source | None:
     first = slices[0]
     # A file that is damaged beyond recognition can only be laid to a series that has its folder to itself.
-    own = [folder for folder in {each.path.parent for each in slices} if len(archive.series_in[folder]) == 1]
-    members = sorted(
-        (each.path, each.header.member) for each in slices + [each for at in own for each in archive.unknown[at]]
-    )
+    own = [home for home in {each.home for each in slices} if len(archive.series_in[home]) == 1]
+    endings = {"", ".dcm", first.path.suffix.lower()}
+    doubtful = [each for home in own for each in archive.unknown[home] if each.path.suffix.lower() in endings]
+    members = sorted((each.path, each.header.member) for each in slices + doubtful)
     files, ct = [path for path, _ in members], tuple(members)
     key, patient = first.header.series, first.header.patient or first.header.series
     if not sets:
@@ -109,15 +111,11 @@ def _case(archive: _Archive, slices: list[Found], sets: list[Found], root: Path)
     return Source(key, patient, best.path, ct, structures, [*files, best.path], {}, chosen, header.automatic)
 
 
-def _unreadable_folders(archive: _Archive, files: Sequence[Found], root: Path) -> Iterator[Source]:
+def _unreadable_folders(files: Sequence[Found], root: Path) -> Iterator[Source]:
     """Folders and zip files of which not even the patient is known."""
-    known = [found.path for found in files if found.header.kind != UNKNOWN]
-    read = {*known, *(path.parent for path in known)}
-    paths = {found.path for unknown in archive.unknown.values() for found in unknown}
+    read = {found.home for found in files if found.header.kind != UNKNOWN and found.header.patient}
     places = {
-        path if path.suffix.lower() == ".zip" else path.parent
-        for path in paths
-        if path.suffix.lower() in _DICOM_ENDINGS
+        found.home for found in files if found.path.suffix.lower() in _DICOM_ENDINGS and found.header.kind == UNKNOWN
     }
     for place in sorted(places - read):
         key = digest(place.relative_to(root).as_posix())

@@ -35,7 +35,7 @@ def is_target(standard: str) -> bool:
 class NameMap:
     def __init__(self, out: Path, matcher: NameMatcher) -> None:
         self._matcher, self._own = matcher, dict[str, str]()
-        self._sheet = sheet = Sheet(out / NAMES_FILE, _HEADINGS, ("name", "standard"))
+        self.sheet = sheet = Sheet(out / NAMES_FILE, _HEADINGS, ("name", "standard"))
         self._edited: dict[str, NameRow] = {}
         self.rows: dict[str, NameRow] = {}
         for row in sheet.rows:
@@ -52,7 +52,7 @@ class NameMap:
 
     def count(self, cases: Iterable[Iterable[str]]) -> None:
         """Spellings that differ only in case, spaces and underscores share a row, under the most frequent."""
-        counts, spellings = Counter[str](), defaultdict(Counter[str])
+        counts, spellings = Counter[str](), defaultdict[str, Counter[str]](Counter)
         for names in map(list, cases):
             counts.update({alias_key(name) for name in names})
             for name in names:
@@ -65,7 +65,7 @@ class NameMap:
         return self.rows[alias_key(name)].standard
 
     def write(self) -> list[Finding]:
-        findings = self._sheet.write([asdict(row) for row in self.rows.values()])
+        findings = self.sheet.write([asdict(row) for row in self.rows.values()])
         if unused := sum(not row.count for row in self.rows.values()):
             message = f"Edited rows of {NAMES_FILE} whose name no case has: {unused}. They are kept, without effect."
             findings.append(Finding(Severity.CHECK, "edit-unused", message))

@@ -1,5 +1,6 @@
 """A finished data set, as training sees it."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,6 +49,9 @@ def read_dataset(folder: Path) -> list[DatasetCase]:
             raise RefusedError("The data set is from a newer neckline. Upgrade.")
         if index["cases"] is None:
             raise RefusedError("The data set is not finished. Run `neckline dataset` again; it goes on where it ended.")
+        for name, sha256 in index.get("tables", {}).items():
+            if (folder / name).exists() and hashlib.sha256((folder / name).read_bytes()).hexdigest() != sha256:
+                raise RefusedError(f"The data set's {name} was edited. Run `neckline dataset` again to apply that.")
         return [
             DatasetCase(
                 case["name"],

@@ -29,7 +29,7 @@ class Register:
 
     def enrol(self, sources: Sequence[Source], archive: Path) -> list[str]:
         """Each source's name, such as P007-2 for a patient's second case."""
-        names = []
+        names, rows = [], []
         # In order of digest, so that a number says nothing about a name or a date.
         for key in sorted({source.patient for source in sources}):
             self._patients.setdefault(key, f"P{len(self._patients) + 1:03}")
@@ -38,10 +38,10 @@ class Register:
             number = 1 + sum(case["patient"] == patient for case in self._cases.values())
             fresh = {"case": f"{patient}-{number}", "patient": patient}
             case = self._cases.setdefault(f"{source.patient} {source.key}", fresh)
-            case["source"] = source.place.relative_to(archive).as_posix()
             names.append(case["case"])
+            rows.append({**case, "source": source.place.relative_to(archive).as_posix()})
         self._write()
-        rows = sorted(self._cases.values(), key=lambda case: case["case"])
+        rows.sort(key=lambda row: row["case"])
         with replacing(self._path.with_name(KEY_FILE)) as beside:
             write_csv(beside, Table(["case", "patient", "source"], rows))
         return names

@@ -1,12 +1,13 @@
 """A table that we fill in and the user edits in a spreadsheet."""
 
 import codecs
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from neckline.dataset.folder import PRIVATE, digest, replacing
+from neckline.dataset.folder import PRIVATE, replacing
 from neckline.io.spreadsheet import Columns, Row, read_rows
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
@@ -26,8 +27,17 @@ class Sheet:
             raise RefusedError(f"{path.name}: {error}") from error
         self.rows = [Row(row.place, {key: _plain(cell) for key, cell in row.cells.items()}) for row in rows]
 
+    @property
+    def name(self) -> str:
+        return self._path.name
+
+    @property
+    def sha256(self) -> str:
+        """Of the file as it was last read or written here."""
+        return hashlib.sha256(self._content).hexdigest()
+
     def refusal(self, row: Row, cause: str) -> RefusedError:
-        return RefusedError(f"{self._path.name}: {row.place} {cause}")
+        return RefusedError(f"{self.name}: {row.place} {cause}")
 
     def write(self, rows: Sequence[Mapping[str, Any]]) -> list[Finding]:
         """Only if a cell has changed, and then the old file is kept: it may have columns of the user's own."""
@@ -37,14 +47,13 @@ class Sheet:
         if _content(self._path) != self._content:
             return self._not_written("was edited during the run. Run again to use those edits.")
         if self._content:
-            with replacing(
-                self._path.parent / PRIVATE / _BACKUPS / f"{digest(self._content)[:8]}-{self._path.name}"
-            ) as old:
+            with replacing(self._path.parent / PRIVATE / _BACKUPS / f"{self.sha256[:8]}-{self.name}") as old:
                 old.write_bytes(self._content)
         try:
             with replacing(self._path) as beside:
                 write_csv(beside, Table(self._headings, rows))
-                beside.write_bytes(codecs.BOM_UTF8 + beside.read_bytes())  # or Excel garbles accents
+                beside.write_bytes(content := codecs.BOM_UTF8 + beside.read_bytes())  # or Excel garbles accents
+            self._content = content
         except PermissionError:
             return self._not_written("is open in another program, so it was not updated. Close it and run again.")
         return []
@@ -53,7 +62,7 @@ class Sheet:
         return [cells.get(key, "") for key in self._headings]
 
     def _not_written(self, why: str) -> list[Finding]:
-        return [Finding(Severity.CHECK, "sheet-not-written", f"{self._path.name} {why}")]
+        return [Finding(Severity.CHECK, "sheet-not-written", f"{self.name} {why}")]
 
 
 def _content(path: Path) -> bytes:

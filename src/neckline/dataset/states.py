@@ -20,14 +20,14 @@ _DECIDED = {EXCLUDE: State.EXCLUDED, ABSENT: State.ABSENT}
 def labels_of(cases: Mapping[str, CaseFacts], names: NameMap, decisions: Decisions) -> list[Label]:
     """In order of case and structure, with a label for each organ that any case has."""
     labels = [label for case, facts in cases.items() for label in _named(case, facts, names)]
-    organs = {label.structure for label in labels if not is_target(label.structure)}
+    organs = {row.standard for row in names.rows.values() if row.count and row.standard and not is_target(row.standard)}
     present = {(label.case, label.structure) for label in labels}
     labels += [Label(case, organ) for case in cases for organ in organs if (case, organ) not in present]
     for label in labels:
         label.decision = decisions.of(case=label.case, structure=label.structure, name=label.name)
     live = [label for label in labels if label.decision not in _DECIDED]
     add_doubts(live)
-    lengths, drawn = defaultdict(list), {}
+    lengths, drawn = defaultdict[str, list[float]](list), {}
     for label in live:
         if (contour := label.contour) and label.is_drawn:
             drawn[label.case, label.structure] = contour
@@ -36,6 +36,8 @@ def labels_of(cases: Mapping[str, CaseFacts], names: NameMap, decisions: Decisio
     for label in labels:
         above = drawn.get((label.case, entry(label.structure).joins or ""))
         label.state = _state(label, usual_mm.get(label.structure, 0), above)
+        if label.state is State.EMPTY and (label.decision or (label.case, label.structure) in drawn):
+            label.state = State.NOT_DRAWN  # nothing is left to confirm
     return sorted(labels, key=lambda label: (label.case, label.structure, label.name))
 
 

@@ -26,6 +26,11 @@ class Found:
     path: Path
     header: Header
 
+    @property
+    def home(self) -> Path:
+        """Its folder, or its zip file."""
+        return self.path if self.path.suffix.lower() == ".zip" else self.path.parent
+
 
 def list_files(archive: Path) -> tuple[Stamps, list[Path]]:
     """Also the folders that cannot be listed. Links are followed, each folder once."""

@@ -32,7 +32,7 @@ def add_doubts(labels: Sequence[Label]) -> None:
         label.doubts += [*_within_case(label, contour, by_case[label.case]), *_alone(label.structure, contour)]
     for name, own in by_organ.items():
         _sizes(name, [(label, contour) for label, contour in own if not contour.cut_off])
-        for label, weight, off in _outliers(own, [contour.median_hu for _, contour in own], _least_hu(name)):
+        for label, weight, off in _outliers(own, [contour.mean_hu for _, contour in own], _least_hu(name)):
             label.doubts.append(Doubt(min(weight, 3), f"Its CT values are {_by(off, 'HU', 'higher', 'lower')}."))
         for label, weight, off in _outliers(own, [(side(name) or 1) * each.left_mm for _, each in own], 4):
             if not any(doubt.withholds for doubt in label.doubts):
@@ -116,7 +116,7 @@ def _outliers(drawn: Drawn, values: Sequence[float], least_spread: float) -> Ite
 
 
 def _least_hu(name: str) -> float:
-    return 25 if entry(name).tissue in ("gland", "nerve", "flesh", "uniform") else 100
+    return 30 if entry(name).tissue in ("gland", "nerve", "flesh", "uniform") else 100
 
 
 def _by(off: float, unit: str, more: str, less: str) -> str:

@@ -58,4 +58,4 @@ def _packed(values: np.ndarray) -> np.ndarray:
 
 
 def _unpacked(packed: np.ndarray) -> np.ndarray:
-    return np.frombuffer(zstd_decode(packed), dtype=np.uint8)
+    return np.frombuffer(zstd_decode(packed.tobytes()), dtype=np.uint8)

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from neckline.outcome.errors import RefusedError
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 _MOST_WORKERS = 8  # each holds a whole scan several times over
 
 

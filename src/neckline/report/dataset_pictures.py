@@ -18,7 +18,8 @@ _COLOUR = (255, 200, 40)
 
 def pictures_of(suspects: Sequence[Label], voxels: Mapping[str, Path], out: Path) -> list[list[Picture]]:
     """They are kept, so that a rerun need not open a scan."""
-    folder, found, used = out / PRIVATE / "pictures", [], set()
+    folder, used = out / PRIVATE / "pictures", set()
+    found: list[list[Picture]] = []
     for label in suspects:
         if label.contour is None or label.structure in OUTER_SURFACES:
             found.append([])

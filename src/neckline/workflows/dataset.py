@@ -49,7 +49,7 @@ def dataset(
 ) -> Prepared:
     """Make the data set or bring it up to date. `test_share` is 0.2 at first, and then what it was last."""
     if test_share is not None and not 0 <= test_share < 1:
-        raise RefusedError("The test share must be at least 0 and below 1. Give 0.2 for 20%.")
+        raise RefusedError("The held-out share must be at least 0 and below 1. Give 0.2 for 20%.")
     try:
         return _dataset(Path(archive), Path(out), test_share, NameMatcher(aliases), workers, progress)
     except OSError as error:
@@ -79,11 +79,11 @@ def _dataset(
     names.count([contour.name for contour in entry.facts.contours] for entry in entries if entry.facts)
     labels = labels_of(cases, names, of_labels)
     findings += _split(entries, labels, register, test_share)
-    publish(entries, labels, out)
     suspects, counts = ranked(labels), Counter(label.case for label in labels if label.is_used)
     ranks = {label: rank for rank, label in enumerate(suspects, start=1)}
     findings += names.write() + of_cases.write([_case_row(entry, counts[entry.name]) for entry in entries])
     findings += of_labels.write([_label_row(label, ranks.get(label)) for label in labels])
+    publish(entries, labels, [names.sheet, of_cases.sheet, of_labels.sheet], out)
     findings = _about(entries, labels) + findings
     with record.timed("report"):
         write_report(out, entries, labels, suspects, list(names.rows.values()), findings)
@@ -133,9 +133,9 @@ def _about(entries: list[Entry], labels: list[Label]) -> list[Finding]:
     states = Counter(label.state for label in labels)
     automatic = sum(label.is_used and label.is_drawn and _origin(label) != "drawn" for label in labels)
     counted = (
-        ("withheld", states[State.WITHHELD], "Labels withheld as wrong or ambiguous", "`keep` for any that is right"),
-        ("empty", states[State.EMPTY], "Empty contours, taken as not drawn", "`absent` where the organ is gone"),
-        ("automatic", automatic, "Labels in use that seem automatic", "`exclude` for any that nobody corrected"),
+        ("withheld", states[State.WITHHELD], "Labels withheld as wrong or ambiguous", "'keep' for any that is right"),
+        ("empty", states[State.EMPTY], "Empty contours, taken as not drawn", "'absent' where the organ is gone"),
+        ("automatic", automatic, "Labels in use that seem automatic", "'exclude' for any that nobody corrected"),
     )
     return findings + [
         Finding(Severity.CHECK, f"labels-{code}", f"{what}: {count}. In {LABELS_FILE}, decide {remedy}.")

@@ -1,0 +1,289 @@
+import csv
+import json
+import shutil
+import stat
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from pydicom import Dataset, uid
+from training_phantoms import GRID, phantom, structures, write_case
+from typer.testing import CliRunner
+
+from neckline.cli.app import app
+from neckline.dataset.reading import is_dataset, read_dataset
+from neckline.geometry import Grid, Origin, Scan, StructureSet
+from neckline.geometry.regrid import moved
+from neckline.io.ct import write_scan
+from neckline.io.dicom_writing import new_series, write_ct_series
+from neckline.io.rtstruct_writing import write_rtstruct
+from neckline.io.volumes import write_volume
+from neckline.outcome.errors import RefusedError
+from neckline.workflows.dataset import dataset
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return tmp_path / "archive"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def run(archive, out):
+    return lambda **options: dataset(archive, out, **{"workers": 1, **options})
+
+
+def add_case(archive, name, seed, change=lambda masks: masks):
+    scan, masks = phantom(seed)
+    write_case(archive / name, scan, change(masks))
+
+
+def add_ct(folder, seed, patient_id="7654321"):
+    return write_ct_series(phantom(seed)[0], folder, patient_name="Quimby^Ada", patient_id=patient_id, description="")
+
+
+def add_set(path, series, names, change=lambda each: each, **attributes):
+    """The left gland, under each of the names."""
+    gland = change(structures(phantom(0)[1])[2])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_rtstruct(StructureSet(GRID, tuple(replace(gland, name=name) for name in names)), series, path, "set", False)
+    written = pydicom.dcmread(path)
+    written.update(attributes)
+    written.save_as(path)
+    return written
+
+
+def add_plan(path, series, structure_set):
+    plan, reference = new_series(series.headers[0], uid.RTPlanStorage, "RTPLAN", []), Dataset()
+    reference.ReferencedSOPInstanceUID = structure_set.SOPInstanceUID
+    plan.ReferencedStructureSetSequence = [reference]
+    plan.save_as(path, enforce_file_format=True)
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+def edit(path, where, delimiter=",", **cells):
+    table = [row | cells if where.items() <= row.items() else row for row in rows(path)]
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        headings = [heading.upper() for heading in table[0]]
+        csv.writer(stream, delimiter=delimiter).writerows([headings, [], *(row.values() for row in table)])
+
+
+def case_of(out, source):
+    name = next(row["case"] for row in rows(out / "private" / "patients.csv") if row["source"] == source)
+    return next((case for case in read_dataset(out) if case.name == name), None)
+
+
+def test_voxels_come_back_exactly_and_cropped_whatever_the_order_of_axes(archive, out, run):
+    scan, masks = phantom(0)
+    wide = Grid.axial((28, 72, 40), (4, 4, 4), (-78, -142, 0))
+    hu, gland = (np.pad(each, ((0, 0), (20, 20), (0, 0)), mode="edge") for each in (scan.hu, masks["Parotid_L"]))
+    sagittal = Grid.from_affine(wide.affine[:, [2, 1, 0, 3]], wide.shape[::-1])
+    (archive / "a" / "structures").mkdir(parents=True)
+    write_scan(Scan(hu.T.copy(), sagittal), archive / "a" / "ct.nii.gz")
+    write_volume(gland.T.astype(np.uint8), sagittal, archive / "a" / "structures" / "GTV primary.nii.gz")
+    run()
+    read, found = read_dataset(out)[0].read()
+    assert read.hu.shape[1] < 45
+    assert np.array_equal(read.hu, hu[wide.box_around(read.grid.bounds_mm())])
+    assert np.array_equal(moved(found["GTVp"], wide).mask_in(wide.whole), gland)
+
+
+def test_the_treated_set_wins_then_the_approved_then_the_latest(archive, out, run):
+    series = add_ct(archive / "images", 0)
+    old = add_set(archive / "x" / "1", series, ["GTVp"], StructureSetDate="20100101")
+    add_set(archive / "y" / "2", series, ["GTVn"], StructureSetDate="20200101")
+    for step, expected in (
+        (lambda: None, "GTVn"),
+        (
+            lambda: add_set(archive / "3", series, ["CTV"], StructureSetDate="20150101", ApprovalStatus="APPROVED"),
+            "CTV",
+        ),
+        (lambda: add_plan(archive / "plan", series, old), "GTVp"),
+    ):
+        step()
+        run()
+        assert [list(case.masks) for case in read_dataset(out)] == [[expected]]
+
+
+def test_replans_share_a_patient_also_from_a_zip_or_with_stale_references(archive, out, run, tmp_path):
+    add_set(tmp_path / "first" / "rs.dcm", add_ct(tmp_path / "first", 0), ["Lt Parotid"])
+    series = add_ct(archive / "second", 1)
+    for header in series.headers:
+        header.SeriesInstanceUID, header.SOPInstanceUID = "1.2.3", uid.generate_uid()
+    add_set(archive / "rs.dcm", series, ["Lt Parotid"])
+    with zipfile.ZipFile(archive / "first.zip", "w") as packed:
+        for path in (tmp_path / "first").iterdir():
+            packed.write(path, path.name)
+    assert not run().failed
+    assert [(case.name, case.patient) for case in read_dataset(out)] == [("P001-1", "P001"), ("P001-2", "P001")]
+
+
+def test_unreadable_patients_are_listed_and_nobody_is_named(archive, out):
+    for number, folder in enumerate(("Quimby", "cut", "zero", "set", "bare")):
+        series = add_ct(archive / folder, number, patient_id=f"765432{number}")
+        if folder != "bare":
+            names = ["Lt Parotid", "Boost Quimby", "7654320 x", "Cord PRV", "=cmd"]
+            add_set(archive / folder / "rs.dcm", series, names, lambda each: replace(each, origin=Origin.PREDICTED))
+    for path, size in (("cut/0028.dcm", 520), ("zero/0001.dcm", 0), ("set/rs.dcm", 6000)):
+        (archive / path).write_bytes((archive / path).read_bytes()[:size])
+    before = {path: path.stat().st_mtime_ns for path in archive.rglob("*")}
+    result = CliRunner().invoke(app, ["dataset", str(archive), "-o", str(out), "--workers", "2"])
+    assert result.exit_code == 1
+    assert result.output.count("was left out") == 4
+    assert "seem automatic: 1" in result.output
+    assert [list(case.masks) for case in read_dataset(out)] == [["Parotid_L"]]
+    assert before == {path: path.stat().st_mtime_ns for path in archive.rglob("*")}
+    key = out / "private" / "patients.csv"
+    assert stat.S_IMODE(key.stat().st_mode) == 0o600
+    assert "Quimby" in key.read_text()
+    texts = [path.read_bytes() for path in out.rglob("*") if path.is_file() and path != key] + [result.output.encode()]
+    assert not any(word in text for text in texts for word in (b"Quimby", b"7654320"))
+    assert "'=cmd" in [row["name"] for row in rows(out / "names.csv")]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_edited_names_apply_without_reading_and_survive_new_cases(archive, out, run, delimiter):
+    def renamed(masks):
+        return {"PG 1": masks["Parotid_L"], "Cord": masks["SpinalCord"], "SpinalCord_PRV05": masks["SpinalCanal"]}
+
+    add_case(archive, "a", 0, renamed)
+    run()
+    assert list(read_dataset(out)[0].masks) == ["SpinalCord"]
+    edit(out / "names.csv", {"name": "PG 1"}, delimiter, standard="left parotid", comment="asked Jo")
+    saved = (out / "names.csv").read_bytes()
+    with pytest.raises(RefusedError, match="was edited"):
+        read_dataset(out)
+    assert run().cases_read == 0
+    add_case(archive, "b", 1)
+    assert run().cases_read == 1
+    assert set(case_of(out, "a").masks) == {"SpinalCord", "Parotid_L"}
+    row = next(row for row in rows(out / "names.csv") if row["name"] == "PG 1")
+    assert (row["standard"], row["comment"]) == ("Parotid_L", "asked Jo")
+    assert saved in [path.read_bytes() for path in (out / "private" / "backups").iterdir()]
+
+
+def test_nothing_is_absent_until_the_user_says_so(archive, out, run):
+    def lacking(masks):
+        masks["SpinalCord"][:14] = False
+        return {"SpinalCord": masks["SpinalCord"], "Parotid_L": np.zeros(GRID.shape, bool)}
+
+    add_case(archive, "a", 0, lacking)
+    add_case(archive, "b", 1)
+    run()
+    case, other = case_of(out, "a"), case_of(out, "b")
+    states = {row["structure"]: row["state"] for row in rows(out / "labels.csv") if row["case"] == case.name}
+    assert states == {
+        "SpinalCord": "partial",
+        "Parotid_L": "empty",
+        "Parotid_R": "not drawn",
+        "SpinalCanal": "not drawn",
+    }
+    assert (set(case.read()[1]), case.partial) == ({"SpinalCord"}, {"SpinalCord"})
+    edit(out / "labels.csv", {"case": case.name, "structure": "Parotid_R"}, decision="Absent")
+    edit(out / "cases.csv", {"case": other.name}, decision="exclude")
+    run()
+    assert case_of(out, "b") is None
+    assert case_of(out, "a").read()[1]["Parotid_R"].is_empty
+    edit(out / "labels.csv", {"structure": "SpinalCord"}, decision="maybe")
+    with pytest.raises(RefusedError, match=r"labels.csv: Row \d+ has an unknown decision"):
+        run()
+
+
+def test_suspects_are_ranked_pictured_and_withheld_where_surely_wrong(archive, out, run):
+    faults = {
+        "swapped": lambda m: {**m, "Parotid_L": m["Parotid_R"], "Parotid_R": m["Parotid_L"]},
+        "striped": lambda m: {**m, "Parotid_L": m["Parotid_L"] & (np.arange(28) % 2 == 0)[:, None, None]},
+        "twice": lambda m: {**m, "Lt Parotid": np.roll(m["Parotid_L"], 1, axis=1)},
+        "small": lambda m: {**m, "Parotid_R": m["Parotid_R"] & np.roll(m["Parotid_R"], 5, axis=1)},
+    }
+    for seed, name in enumerate([*faults, *"abcde"]):
+        add_case(archive, name, seed, faults.get(name, lambda masks: masks))
+    suspects = run().suspects
+    assert {label.case for label in suspects} == {case_of(out, name).name for name in faults}
+    assert suspects[0].case == case_of(out, "swapped").name
+    assert ["Parotid_L" in case_of(out, name).masks for name in faults] == [False, False, False, True]
+    assert (out / "report.html").read_text().count("data:image/jpeg") == 3 * len(suspects)
+    twice = case_of(out, "twice").name
+    edit(out / "labels.csv", {"case": twice, "structure": "Parotid_L"}, decision="keep")
+    run()
+    assert case_of(out, "twice").read()[1]["Parotid_L"].mask.sum() > phantom(2)[1]["Parotid_L"].sum()
+
+
+def test_the_split_is_by_patient_and_stands_as_the_archive_grows(archive, out, run):
+    for seed in range(5):
+        add_case(archive, f"p{seed}", seed)
+    run()
+    first = {case.name: case.held_out for case in read_dataset(out)}
+    assert sum(first.values()) == 1
+    for seed in range(5):
+        add_case(archive, f"p{seed}_replan", seed + 10)
+        add_case(archive, f"q{seed}", seed + 20)
+    shutil.copytree(archive / "p0", archive / "copy")
+    run()
+    cases = read_dataset(out)
+    assert first.items() <= {case.name: case.held_out for case in cases}.items()
+    assert (len(cases), len({(case.patient, case.held_out) for case in cases})) == (15, 10)
+    assert len({case.patient for case in cases if case.held_out}) == 2
+    assert case_of(out, "copy") is None
+
+
+def test_an_interrupted_run_resumes_and_changes_are_noticed(archive, out, run):
+    def interrupt(activity, share):
+        if share > 0.3:
+            raise KeyboardInterrupt
+
+    for seed in range(3):
+        add_case(archive, f"p{seed}", seed)
+    with pytest.raises(KeyboardInterrupt):
+        run(progress=interrupt)
+    assert is_dataset(out)
+    with pytest.raises(RefusedError, match="not finished"):
+        read_dataset(out)
+    assert run().cases_read == 1
+    (archive / "p0" / "structures" / "Parotid_L.nii.gz").unlink()
+    case_of(out, "p1").file.write_bytes(b"damaged")
+    shutil.rmtree(archive / "p2")
+    assert run().cases_read == 2
+    assert "Parotid_L" not in case_of(out, "p0").read()[1]
+    assert len(list((out / "cache").iterdir())) == 2
+
+
+def test_nnunet_raw_data_with_regions_and_unlabelled_test_scans(archive, out, run):
+    for folder in ("imagesTr", "labelsTr", "imagesTs"):
+        (archive / folder).mkdir(parents=True)
+    labels = {"background": 0, "canal spinal": [1, 2], "cord": 2, "parotid_l": 3}
+    (archive / "dataset.json").write_text(json.dumps({"channel_names": {"0": "CT"}, "labels": labels}))
+    scan, masks = phantom(0)
+    for path in ("imagesTr/hn_1_0000.nii.gz", "imagesTs/hn_2_0000.nii.gz"):
+        write_scan(scan, archive / path)
+    write_volume(masks["SpinalCanal"].astype(np.uint8) + masks["SpinalCord"], GRID, archive / "labelsTr/hn_1.nii.gz")
+    assert not is_dataset(archive)
+    assert [finding.code for finding in run().findings] == ["no-labels"]
+    found = read_dataset(out)[0].read()[1]
+    assert {name: each.mask.sum() for name, each in found.items()} == {
+        name: masks[name].sum() for name in ("SpinalCanal", "SpinalCord")
+    }
+
+
+def test_folders_that_must_not_be_used_are_refused(archive, out, run):
+    add_case(archive, "a", 0)
+    with pytest.raises(RefusedError, match="never written to"):
+        dataset(archive, archive / "out")
+    run()
+    with pytest.raises(RefusedError, match="other than a data set"):
+        dataset(archive, out / "cache")
+    shutil.rmtree(out / "private")
+    with pytest.raises(RefusedError, match="lost its private"):
+        run()
+    (out / "dataset.json").write_text('{"neckline_dataset": 2}')
+    with pytest.raises(RefusedError, match="newer"):
+        read_dataset(out)
