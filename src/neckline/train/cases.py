@@ -1,78 +1,58 @@
-"""Reading a folder of cases into a training pack."""
+"""Reading cases into a training pack."""
 
 from collections import Counter
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
-from neckline.anatomy.catalogue import OUTER_SURFACES, catalogue
-from neckline.anatomy.names import NameMatcher
-from neckline.anatomy.recognised import recognised
-from neckline.geometry import Structure, StructureSet
-from neckline.io.cases import Case, find_cases
-from neckline.io.ct import read_ct
-from neckline.io.structures import read_structures
+from neckline.anatomy.catalogue import catalogue
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress
-from neckline.segment.units import check_hounsfield
 from neckline.train.pack import Pack
 from neckline.train.packing import ReducedCase, packed, reduced
 from neckline.train.recipe import Recipe
+from neckline.train.sources import Source
+from neckline.train.splits import folds_of
 
-_NOT_ORGANS = ("GTV", "CTV", "ITV", "PTV", "PRV", *OUTER_SURFACES)
+
+@dataclass(frozen=True, eq=False)
+class ReadCases:
+    pack: Pack
+    sources: list[Source]  # of the pack's cases, in their order
+    findings: list[Finding]
 
 
-def read_cases(folder: Path, recipe: Recipe, matcher: NameMatcher, progress: Progress) -> tuple[Pack, list[Finding]]:
-    """Findings give a case's number in name order, since a folder's name may be a patient's."""
-    cases, usable, findings = find_cases(folder), [], []
-    if not cases:
-        raise RefusedError(
-            "No cases were found. Give a folder with a sub-folder per case, each with a CT and structures."
-        )
-    wanted = [matcher.match(name) or name for name in recipe.structures]
-    for number, case in enumerate(cases, start=1):
-        progress("Reading cases", (number - 1) / len(cases))
+def read_cases(sources: Sequence[Source], recipe: Recipe, progress: Progress) -> ReadCases:
+    """Held-out patients never enter the pack."""
+    sources, wanted = [source for source in sources if not source.held_out], list(recipe.structures)
+    usable: dict[Source, ReducedCase] = {}
+    findings = []
+    for number, source in enumerate(sources):
+        progress("Reading cases", number / len(sources))
         try:
-            found, doubts = _read_case(case, wanted, recipe, matcher)
+            usable[source], doubts = _read_case(source, recipe)
         except RefusedError as error:
-            findings.append(Finding(Severity.PROBLEM, "case-skipped", f"Case {number} was left out. {error}"))
+            findings.append(Finding(Severity.PROBLEM, "case-skipped", f"Case {source.name} was left out. {error}"))
             continue
-        usable.append(found)
-        findings += [Finding(Severity.CHECK, "label-skipped", f"Case {number}: {doubt}") for doubt in doubts]
+        findings += [Finding(Severity.CHECK, "label-skipped", f"Case {source.name}: {doubt}") for doubt in doubts]
     if not usable:
-        raise RefusedError(f"None of the {len(cases)} cases can be used. {findings[0].message}")
-    drawn = Counter(name for case in usable for name in case.structures)
+        raise RefusedError(f"None of the {len(sources)} cases can be used. {findings[0].message}")
+    drawn = Counter(name for case in usable.values() for name in case.structures)
     if missing := [name for name in wanted if name not in drawn]:
         raise RefusedError(f"No case has {', '.join(missing)}. Leave it out, or map your name for it with --aliases.")
-    return packed(usable, list(dict.fromkeys(wanted)) or _in_catalogue_order(drawn), recipe), findings
+    usable = {source: case for source, case in usable.items() if case.structures}
+    folds = folds_of([(source.patient, case.structures) for source, case in usable.items()], recipe.folds, recipe.seed)
+    cases = [replace(case, fold=fold) for case, fold in zip(usable.values(), folds, strict=True)]
+    return ReadCases(packed(cases, wanted or _in_catalogue_order(drawn), recipe), list(usable), findings)
 
 
-def _read_case(case: Case, wanted: list[str], recipe: Recipe, matcher: NameMatcher) -> tuple[ReducedCase, list[str]]:
-    if case.structures is None:
-        raise RefusedError("It has no structures.")
-    ct = read_ct(case.ct)
-    check_hounsfield(ct.scan)
-    organs, doubts = _organs(read_structures(case.structures, ct)[0], wanted, matcher)
-    found = reduced(ct.scan, organs, recipe)
-    if not found.structures and not wanted:
+def _read_case(source: Source, recipe: Recipe) -> tuple[ReducedCase, list[str]]:
+    case = source.read()
+    found = reduced(case.scan, list(case.organs.values()), recipe, case.partial)
+    if not found.structures and not recipe.structures:
         raise RefusedError("None of its structures is an organ to be learned. `neckline names` shows how names match.")
-    return found, doubts
-
-
-def _organs(structures: StructureSet, wanted: list[str], matcher: NameMatcher) -> tuple[list[Structure], list[str]]:
-    """Under their standard names. A doubtful label counts as not drawn, which costs less than learning a wrong one."""
-
-    def standard_name(own: str) -> str | None:
-        name = matcher.match(own) or (own if own in wanted else None)
-        return name if name and (name in wanted if wanted else _is_organ(name)) else None
-
-    organs, doubts = recognised(structures, standard_name)
-    return list(organs.values()), doubts
+    return found, case.doubts
 
 
 def _in_catalogue_order(names: Collection[str]) -> list[str]:
     return [name for name in catalogue() if name in names] + sorted(set(names) - set(catalogue()))
-
-
-def _is_organ(name: str) -> bool:
-    return not any(part.startswith(_NOT_ORGANS) for part in name.split("_"))

@@ -1,5 +1,6 @@
 """From scans and their structures to a training pack."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,16 +26,21 @@ class ReducedCase:
     codes: np.ndarray
     spacing_mm: np.ndarray
     structures: dict[str, Structure]
+    partial: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()
+    fold: int = -1
 
 
-def reduced(scan: Scan, structures: list[Structure], recipe: Recipe) -> ReducedCase:
-    """Cut to the patient, upright, and no finer than the last stage needs. Empty structures count as not drawn."""
+def reduced(scan: Scan, structures: list[Structure], recipe: Recipe, partial: Collection[str] = ()) -> ReducedCase:
+    """Cut to the patient, upright, and no finer than the last stage needs. An empty structure is an absent organ."""
     body = rough_body(scan)
     if body.is_empty:
         raise RefusedError("The scan shows no patient.")
     patient = patient_only(scan, body)
     own, needed = Upright.of(scan.grid).spacing_mm(scan.grid), np.array(recipe.stages[-1].spacing_mm)
     spacing = np.where(own > 0.75 * needed, own, needed)  # resampling blurs, so it must save enough to be worth it
+    if recipe.interpolation != "linear":
+        spacing = needed  # patches are cut linearly, so any other kernel has to do all of its work here
     grid = axial_grid(patient.grid.bounds_mm(), tuple(spacing))
     moved = {}
     for structure in structures:
@@ -45,8 +51,10 @@ def reduced(scan: Scan, structures: list[Structure], recipe: Recipe) -> ReducedC
                 moved[structure.name] = Structure.from_mask(
                     structure.name, grid, mask >= 0.5, box, origin=structure.origin
                 )
-    codes = hu_codes(resampled(patient.hu, patient.grid, grid, AIR_HU, tuple(spacing)))
-    return ReducedCase(codes, spacing, {name: found for name, found in moved.items() if not found.is_empty})
+    codes = hu_codes(resampled(patient.hu, patient.grid, grid, AIR_HU, tuple(spacing), recipe.interpolation))
+    drawn = {name: found for name, found in moved.items() if not found.is_empty}
+    absent = frozenset(structure.name for structure in structures if structure.is_empty)
+    return ReducedCase(codes, spacing, drawn, frozenset(partial), absent)
 
 
 def packed(cases: list[ReducedCase], names: list[str], recipe: Recipe) -> Pack:
@@ -106,5 +114,5 @@ def _packed_case(case: ReducedCase, names: list[str]) -> PackedCase:
     for mask, name in zip(masks, names, strict=True):
         if name in case.structures:
             mask[case.structures[name].box] = case.structures[name].mask
-    known = known_slices(names, masks.max(axis=(2, 3)))
-    return PackedCase(case.codes, np.packbits(masks, axis=0, bitorder="little"), known, case.spacing_mm)
+    known = known_slices(names, masks.max(axis=(2, 3)), case.partial, case.absent)
+    return PackedCase(case.codes, np.packbits(masks, axis=0, bitorder="little"), known, case.spacing_mm, case.fold)

@@ -1,21 +1,23 @@
-"""From a folder of cases to a model."""
+"""From a data set, a folder of cases or a pack to a model and its validation."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from importlib.util import find_spec
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from neckline.models.bundle import Description
+from neckline.models.bundle import CARD_NAME, Description
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
-from neckline.train.pack import Pack, read_pack
-from neckline.train.recipe import Recipe, read_recipe
+from neckline.train.configure import Design
+from neckline.train.figures import Figures
+from neckline.train.saved_recipe import passed_on, write_recipe
+from neckline.train.spread import is_first_process
+from neckline.workflows.train_preparing import PACK_NAME, Choices, Prepared, need_torch, prepared, stored
 
-PACK_NAME = "pack.npz"
+_UNMEASURED = "Its accuracy is not measured. For that, train on a data set with held-out patients, or run a study."
 
 
 def pack_cases(
@@ -25,15 +27,17 @@ def pack_cases(
     recipe: str = "standard",
     structures: Sequence[str] = (),
     aliases: Path | None = None,
+    folds: int | None = None,
+    design: Design | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> list[Finding]:
-    """Write the cases and the recipe as one compact file, for `train_organs` on another machine."""
+    """Write the training cases and the recipe as one compact file, for `train_organs` on another machine."""
     with whole_result(out, overwrite=overwrite, inputs=[dataset]) as folder:
-        pack, findings = _pack_of_cases(dataset, read_recipe(recipe), structures, aliases, progress)
-        pack.write(folder / PACK_NAME)
-        _record("train pack", pack, findings).write(folder)
-    return findings
+        ready = prepared(dataset, Choices(recipe, structures, aliases, folds=folds, design=design), progress)
+        ready.pack.write(folder / PACK_NAME)
+        _record(RunRecord("train pack"), ready).write(folder)
+    return ready.findings
 
 
 def train_organs(
@@ -44,53 +48,78 @@ def train_organs(
     structures: Sequence[str] = (),
     aliases: Path | None = None,
     minutes: float | None = None,
+    folds: int | None = None,
+    design: Design | None = None,
+    start_from: str | None = None,
+    learning_curve: bool = False,
     restart: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
-) -> tuple[Description, list[Finding]]:
-    """Train on a folder of cases, or on a pack. A stopped run resumes from `OUT.training` when called again."""
-    if not (find_spec("torch") and find_spec("onnx")):
-        raise RefusedError('Training needs PyTorch. In the neckline folder, run: pip install ".[train]"')
-    if minutes is not None and not minutes > 0:
-        raise RefusedError("--minutes must be more than 0.")
-    from neckline.train.loop import training_device
-    from neckline.train.organs import trained, write_bundle
+    tell: Callable[[str], None] = lambda _: None,
+) -> tuple[Description | None, list[Finding]]:
+    """A stopped run resumes from `OUT.training` when called again. `tell` gets what was chosen, and what was measured.
 
+    Under `torchrun` every process calls this. Only the first writes, and only it gets a description.
+    """
+    need_torch()
+    from neckline.train.card import model_card
+    from neckline.train.loop import training_device
+    from neckline.train.organs import write_bundle
+    from neckline.workflows.train_runs import all_runs
+
+    choices = Choices(recipe, structures, aliases, minutes, folds, design, start_from)
     name = out.resolve().name
     work = out.resolve().with_name(f"{name}.training")
+    if not is_first_process():
+        all_runs(_ready(dataset, choices, learning_curve, silent), work, minutes, learning_curve, restart, silent)
+        return None, []
     with whole_result(out, overwrite=overwrite, inputs=[dataset]) as folder:
-        if (dataset / PACK_NAME).is_file():
-            pack, findings = _stored_pack(dataset / PACK_NAME, recipe, bool(structures or aliases)), list[Finding]()
-        else:
-            chosen = read_recipe(recipe or ("standard" if training_device().type == "cuda" else "quick"))
-            pack, findings = _pack_of_cases(dataset, chosen, structures, aliases, part_of(progress, 0, 0.02))
-        record = _record("train organs", pack, findings)
+        record = RunRecord("train organs", {"minutes": minutes, "device": training_device().type})
+        with record.timed("prepare"):
+            ready = _ready(dataset, choices, learning_curve, part_of(progress, 0, 0.02))
+        for reason in ready.reasons:
+            tell(reason)
+        measurable = bool(ready.held_out or (ready.sources and ready.pack.recipe.folds > 1))
+        end = 0.9 if measurable else 1
         with record.timed("train"):
-            results = trained(pack, work, minutes, restart, part_of(progress, 0.02, 1))
-        description = write_bundle(folder, name, pack, results)
-        record.settings |= {"minutes": minutes, "device": training_device().type}
-        record.write(folder)
+            runs = all_runs(ready, work, minutes, learning_curve, restart, part_of(progress, 0.02, end))
+        description, figures = write_bundle(folder, name, ready.pack, runs[-1].results), Figures()
+        if measurable:
+            from neckline.workflows.train_validation import validated
+
+            with record.timed("validate"):
+                figures = validated(folder, ready, runs, work, part_of(progress, end, 1))
+        efforts = [effort for _, effort in runs[-1].results]
+        write_recipe(folder, ready.pack.recipe, ready.reasons)
+        card = model_card(description, ready.pack, efforts, figures, ready.reasons)
+        (folder / CARD_NAME).write_text(card, encoding="utf-8")
+        if ready.sources:  # a machine that trains from a pack may lack what draws pages
+            from neckline.report.training import write_training_report
+
+            write_training_report(
+                folder / "report.html", name, ready.pack, efforts, figures, ready.reasons, ready.findings
+            )
+        record.results = {"figures": asdict(figures), "efforts": [asdict(effort) for effort in efforts]}
+        _record(record, ready).write(folder)
     shutil.rmtree(work)
-    return description, findings
+    for line in filter(None, [*(figures.summary() or [_UNMEASURED]), figures.advice]):
+        tell(line)
+    return description, ready.findings
 
 
-def _pack_of_cases(
-    dataset: Path, recipe: Recipe, structures: Sequence[str], aliases: Path | None, progress: Progress
-) -> tuple[Pack, list[Finding]]:
-    # Imported late: training from a pack runs on machines without the file-format libraries.
-    from neckline.anatomy.names import NameMatcher
-    from neckline.train.cases import read_cases
-
-    recipe = replace(recipe, structures=tuple(structures) or recipe.structures)
-    return read_cases(dataset, recipe, NameMatcher(aliases), progress)
-
-
-def _stored_pack(path: Path, recipe: str | None, renames: bool) -> Pack:
-    if recipe or renames:
-        raise RefusedError("A pack holds its own recipe and structures. Give those options to `neckline train pack`.")
-    return read_pack(path)
+def _ready(dataset: Path, choices: Choices, learning_curve: bool, progress: Progress) -> Prepared:
+    ready = stored(dataset, choices) if (dataset / PACK_NAME).is_file() else prepared(dataset, choices, progress)
+    if learning_curve and not ready.held_out:
+        raise RefusedError("--learning-curve needs held-out patients. Give a data set that `neckline dataset` wrote.")
+    if learning_curve and ready.pack.recipe.folds > 1:
+        raise RefusedError(
+            "--learning-curve compares single networks. Leave out the folds, and add them in a later run."
+        )
+    return ready
 
 
-def _record(command: str, pack: Pack, findings: list[Finding]) -> RunRecord:
-    inputs = {"cases": len(pack.cases), "data_sha256": pack.data_sha256()}
-    return RunRecord(command, {"recipe": asdict(pack.recipe)}, inputs, findings=findings)
+def _record(record: RunRecord, ready: Prepared) -> RunRecord:
+    record.settings |= {"recipe": passed_on(ready.pack.recipe), "reasons": ready.reasons}
+    record.inputs = {"cases": len(ready.pack.cases), "data_sha256": ready.pack.data_sha256()}
+    record.findings = ready.findings
+    return record
