@@ -171,6 +171,17 @@ def test_edited_names_apply_without_reading_and_survive_new_cases(archive, out, 
     assert saved in [path.read_bytes() for path in (out / "private" / "backups").iterdir()]
 
 
+def test_a_row_without_its_name_is_refused_and_accents_may_be_decomposed(archive, out, run):
+    add_case(archive, "a", 0)
+    run()
+    edit(out / "names.csv", {"name": "SpinalCanal"}, standard="Re\u0301gion")
+    run()
+    assert "R\u00e9gion" in read_dataset(out)[0].masks
+    edit(out / "names.csv", {"name": "SpinalCanal"}, name="")
+    with pytest.raises(RefusedError, match="no name"):
+        run()
+
+
 def test_nothing_is_absent_until_the_user_says_so(archive, out, run):
     def lacking(masks):
         masks["SpinalCord"][:14] = False

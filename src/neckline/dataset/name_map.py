@@ -41,6 +41,8 @@ class NameMap:
         for row in sheet.rows:
             cells, automatic = row.cells, self._proposal(row.cells["name"])
             wanted = "" if cells["standard"] == "-" else cells["standard"]
+            if wanted and not cells["name"]:
+                raise sheet.refusal(row, "has a standard name but no name. Fill that in, or remove the row.")
             # Against what was proposed then, so that rows left alone follow new aliases.
             if wanted.casefold() == cells.get("proposed", automatic.proposed).casefold():
                 wanted = automatic.proposed

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from neckline.dataset.folder import PRIVATE, replacing
 from neckline.io.spreadsheet import Columns, Row, read_rows
@@ -71,4 +72,4 @@ def _content(path: Path) -> bytes:
 
 def _plain(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running a name."""
-    return re.sub("^'(?=[=+@-])", "", cell)
+    return re.sub("^'(?=[=+@-])", "", normalize("NFC", cell))
