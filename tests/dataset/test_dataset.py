@@ -67,7 +67,8 @@ def add_plan(path, series, structure_set):
 
 
 def rows(path):
-    return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+    header, *lines = path.read_text(encoding="utf-8-sig").splitlines()
+    return list(csv.DictReader([header.lower(), *lines]))
 
 
 def edit(path, where, delimiter=",", **cells):
