@@ -15,7 +15,7 @@ def test_the_built_in_model_is_whole_and_small():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda content: content.update(format=2), "later release"),
+        (lambda content: content.update(format=3), "later release"),
         (lambda content: content["stages"][0].update(network="../stage-1.onnx"), "own folder"),
         (lambda content: content["stages"][0].update(network="missing.onnx"), "not a whole model"),
         (lambda content: content["stages"][0].update(sha256="0"), "damaged"),

@@ -106,7 +106,7 @@ class Patches:
     ) -> Tensor:
         """Interpolation is the dearest part of a patch, so it is spared for structures that lie elsewhere."""
         boxes, bits = survey(self._pack.cases[number]).boxes, self._cases[number][1][:, *map(slice, low, high)]
-        near = ((boxes[:, 0] < high) & (boxes[:, 1] > low)).all(axis=1)
+        near = ((boxes[:, 0] < high) & (boxes[:, 1] > low)).min(axis=1)
         rows = {row: channel for row, channel in enumerate(channels) if channel is not None and near[channel]}
         masks = torch.zeros(len(channels), *self._shape, device=self._device)
         if rows:
@@ -125,7 +125,7 @@ class Patches:
             regions = boxes + np.array([[-1], [1]]) * self._recipe.region_mm / case.spacing_mm
             corners = self._there(((regions - low) / (high - low) * 2 - 1)[..., ::-1])[..., None, None, None]
             known &= ((points >= corners[:, 0]) & (points <= corners[:, 1])).all(dim=1)
-            known &= self._there(boxes.any(axis=(1, 2)))[:, None, None, None] > 0
+            known &= self._there(boxes.max(axis=(1, 2)))[:, None, None, None] > 0
         return known
 
 

@@ -28,7 +28,8 @@ class Watch:
         self._steps = 0
 
     def add(self, loss: Tensor, logits: Tensor, truth: Tensor, known: Tensor) -> None:
-        axes, some = (0, *range(2, logits.ndim)), (..., *[slice(None, None, 2)] * (logits.ndim - 2))
+        axes = (0, *range(2, logits.ndim))
+        some = (slice(None),) * 2 + (slice(None, None, 2),) * (logits.ndim - 2)
         drawn, true = (logits[some] > 0) & known[some], (truth[some] > 0.5) & known[some]
         # Organs tend to the middle of a patch, so guessing scores too: as much as against other patches' labels.
         other = true if self._earlier is None else self._earlier
