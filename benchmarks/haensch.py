@@ -151,8 +151,8 @@ def show_designs(results):
     rows, volume = [], results["3d, whole"]
     for label, place in DESIGNS.items():
         result, key = results[label], f"{place} after"
-        signed = np.array([gland["signed_mm"] for gland in result["glands"] if "signed_mm" in gland] or [np.nan])
-        spread = "{:+.2f} ({:+.2f} to {:+.2f})".format(*np.percentile(signed, [50, 25, 75], method="nearest"))
+        signed = np.array([gland["signed_mm"] for gland in result["glands"] if "signed_mm" in gland])
+        spread = "{:+.2f} ({:+.2f} to {:+.2f})".format(*np.percentile(signed, [50, 25, 75])) if len(signed) else "-"
         against = "-" if result is volume else p_value(result, key, volume, "whole after")
         steps = " + ".join(map(str, result["steps"]))
         rows.append(

@@ -54,7 +54,7 @@ def write_case(source, case, raw):
         for organ in organs:
             labels[masks[organ]] = number
     voxels = np.argwhere(labels)
-    low = np.clip((voxels.min(axis=0) + voxels.max(axis=0) + 1 - CROP) // 2, 0, ct.shape - CROP)
+    low = np.clip((voxels.min(axis=0) + voxels.max(axis=0) + 1 - CROP) // 2, 0, np.maximum(ct.shape - CROP, 0))
     box = tuple(slice(start, start + size) for start, size in zip(low.tolist(), CROP.tolist(), strict=True))
     ct = ct.slicer[box]
     (case / "structures").mkdir(parents=True)
@@ -124,7 +124,7 @@ def run_nnunet(work, python, split, minutes):
 def run_neckline(work, split, minutes):
     out = work / "neckline"
     shutil.rmtree(out, ignore_errors=True)
-    prepare = timed(*NECKLINE, "dataset", work / "all", "-o", out / "dataset", "--test-share", 0)
+    prepare = timed(*NECKLINE, "dataset", work / "all", "-o", out / "dataset", "--held-out", 0)
     prepare += timed(*NECKLINE, "train", "pack", out / "dataset", "-o", out / "pack", "--recipe", "auto")
     seconds = timed(*NECKLINE, "train", "organs", work / "train", "-o", out / "model", "--minutes", minutes)
     # A case that the model refuses has no files, and scores 0.
@@ -132,7 +132,7 @@ def run_neckline(work, split, minutes):
 
     def predicted(case, number):
         files = [out / "found" / case / "structures" / f"{organ}.nii.gz" for organ in list(LABELS.values())[number - 1]]
-        return np.any([np.zeros(CROP), *(values(file) for file in files if file.exists())], axis=0)
+        return np.any([values(file) for file in files if file.exists()], axis=0)
 
     return {"prepare": prepare, "seconds": seconds, "dice": mean_dice(work, split["validation"], predicted)}
 

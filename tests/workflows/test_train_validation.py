@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ from neckline.dataset.reading import read_dataset
 from neckline.geometry import Grid, Scan, Structure
 from neckline.io.ct import read_ct
 from neckline.outcome.errors import RefusedError
+from neckline.segment.anatomy import Anatomy
 from neckline.train import scoring
 from neckline.train.pack import read_pack
 from neckline.train.recipe import read_recipe
@@ -24,7 +24,9 @@ def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     for seed in range(8):
         scan, masks = phantom(seed)
-        write_case(folder / "archive" / f"Doe {seed}", scan, masks | {"PTV70": masks["SpinalCanal"]})
+        write_case(
+            folder / "archive" / f"Doe {seed}", scan, masks | {"PTV70": masks["SpinalCanal"] | masks["Parotid_L"]}
+        )
     dataset(folder / "archive", folder / "dataset", test_share=0.25, workers=1)
     return folder / "dataset"
 
@@ -66,7 +68,8 @@ def test_a_model_that_finds_nothing_is_kept_with_its_failures_and_a_curve_that_c
     assert [patients for patients, _ in curve] == [2, 3, 6]
 
 
-def test_folds_score_each_case_once(tmp_path, data):
+def test_folds_score_each_case_once(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(scoring, "segment", lambda *_: Anatomy({}, []))
     train_organs(data.with_name("archive"), tmp_path / "model", recipe=write_recipe(tmp_path, 2), folds=2)
     folds = json.loads((tmp_path / "model" / "run.json").read_text())["results"]["figures"]["folds"]
     assert sorted(case for fold in folds for case, name, _ in fold if name == "SpinalCord") == list("12345678")
@@ -99,4 +102,4 @@ def test_under_torchrun_only_the_first_process_writes(tmp_path):
     done = subprocess.run([*command, tmp_path / "pack", "-o", tmp_path / "model"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Trained ") == 1
-    assert sorted(os.listdir(tmp_path)) == ["cases", "model", "pack", "recipe.toml"]
+    assert sorted(entry.name for entry in tmp_path.iterdir()) == ["cases", "model", "pack", "recipe.toml"]

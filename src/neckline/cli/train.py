@@ -1,5 +1,6 @@
 """`neckline train`."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -45,6 +46,7 @@ def organs(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an organ model on partly labelled cases, and validate it. Run the same command again to resume."""
+    _spare_cores()
     from neckline.workflows.train import train_organs
 
     with progress_bar() as progress:
@@ -82,6 +84,7 @@ def pack(
     overwrite: Overwrite = False,
 ) -> None:
     """Pack the training cases into one compact file without identifiers, to train on another machine."""
+    _spare_cores()
     from neckline.workflows.train import pack_cases
 
     with progress_bar() as progress:
@@ -97,6 +100,10 @@ def pack(
             progress=progress,
         )
     _finish(f"Packed. Train with: neckline train organs {out} -o MODEL", findings)
+
+
+def _spare_cores() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would take a core from the networks
 
 
 def _tell(line: str) -> None:

@@ -71,7 +71,7 @@ class Pack:
             "folds": [case.fold for case in self.cases],
         }
         arrays = {f"{at}.{key}": array for at, case in enumerate(self.cases) for key, array in case.arrays.items()}
-        np.savez_compressed(path, header=json.dumps(header), **arrays)
+        np.savez_compressed(path, header=json.dumps(header), **arrays)  # type: ignore[arg-type]
 
 
 def read_pack(path: Path) -> Pack:

@@ -24,14 +24,15 @@ def contoured(case: Labelled, bundle: Bundle, names: Sequence[str]) -> dict[str,
     found = {name: Structure.empty(name, grid) for name in names}
     for name in names:
         if name in organs and (drawn := organs[name].structure):
-            found[name] = Structure.from_mask(name, grid, drawn.mask & known[name][drawn.box], drawn.box)
+            mask = drawn.mask & known[name][drawn.box] if name in known else drawn.mask
+            found[name] = Structure.from_mask(name, grid, mask, drawn.box)
     return found
 
 
 def scores(name: str, case: Labelled, found: dict[str, Structure]) -> list[Score]:
     """Of the organs that the reference draws."""
-    pairs = [(case.organs[organ], ours) for organ, ours in found.items() if not case.organs[organ].is_empty]
-    return [Score(name, ours.name, dice(reference, ours)) for reference, ours in pairs]
+    pairs = [(case.organs[organ], ours) for organ, ours in found.items() if organ in case.organs]
+    return [Score(name, ours.name, dice(reference, ours)) for reference, ours in pairs if not reference.is_empty]
 
 
 def dice(reference: Structure, test: Structure) -> float:

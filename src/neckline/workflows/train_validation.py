@@ -47,7 +47,7 @@ def _held_out(
     for source, case, names in _cases(first, ready, part_of(progress, 0, 0.8)):
         drawn = {REFERENCE: {name: case.organs[name] for name in names}}
         for label, bundle in models.items():
-            if offered := [name for name in names if name in bundle.names]:
+            if offered := [name for name in ready.pack.names if name in bundle.names]:
                 drawn[label] = contoured(case, bundle, offered)
                 measured[label] += scores(source.name, case, drawn[label])
         for point, bundle in smaller:
@@ -95,7 +95,7 @@ def _bundle(folder: Path, run: Run, only_fold: int | None = None) -> Bundle:
 
 def _invented(source: Source, case: Labelled, found: dict[str, Structure]) -> Iterator[Finding]:
     for name, structure in found.items():
-        if case.organs[name].is_empty and not structure.is_empty:
+        if name in case.organs and case.organs[name].is_empty and not structure.is_empty:
             message = f"{name} was drawn in case {source.name}, where it is absent."
             yield Finding(Severity.CHECK, "drawn-though-absent", message, name)
 
