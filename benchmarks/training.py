@@ -2,9 +2,9 @@
 
     python benchmarks/training.py DATA PEERS_PYTHON [--peer-minutes M] [--work FOLDER]
 
-DATA holds `openkbp`. PEERS_PYTHON has nnunetv2. The task is made small, so that nnU-Net learns it on two cores: 40
+DATA holds `openkbp`. PEERS_PYTHON has nnunetv2. The task is made small, so that nnU-Net learns it on two cores: 36
 training and 12 validation cases that have both parotids, the mandible and the brainstem, cropped around those organs
-to 48 x 40 x 40 voxels. Both tools get the same images and contours. nnU-Net has the two parotids as one label, since it
+to at most 48 x 40 x 40 voxels. Both tools get the same images and contours. nnU-Net has the two parotids as one label, since it
 mirrors without swapping sides; neckline draws each, and is scored on their union.
 
 nnU-Net plans, preprocesses, trains and predicts as it always does, but for `--peer-minutes` and without torch.compile.
@@ -143,7 +143,7 @@ def main():
     parser.add_argument("peers_python", type=Path)
     parser.add_argument("--peer-minutes", type=float, default=10.5, help="of nnU-Net")
     parser.add_argument("--minutes", type=float, help="of neckline")
-    parser.add_argument("--cases", type=int, nargs=2, default=(40, 12), metavar=("TRAINING", "VALIDATION"))
+    parser.add_argument("--cases", type=int, nargs=2, default=(36, 12), metavar=("TRAINING", "VALIDATION"))
     parser.add_argument("--work", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

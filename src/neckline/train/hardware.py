@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from neckline.train.recipe import StageRecipe
 from neckline.train.spread import process_count
 
-_CORE_FLOPS, _CORE_BFLOAT16_FLOPS = 3e10, 6e10
+_CORE_FLOPS, _CORE_BFLOAT16_FLOPS = 5e10, 1.2e11
 _GPU_UNIT_FLOPS, _GPU_UNIT_BFLOAT16_FLOPS = 6e10, 2.5e11  # per multiprocessor
 _PATCH_FLOPS = 3e4  # per voxel: cutting and varying it takes as long as this many operations of a network
-_STEP_SECONDS = 0.025  # launching a step, however small
+_CPU_STEP_SECONDS, _GPU_STEP_SECONDS = 0.01, 0.025  # launching a step, however small
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,9 @@ class Hardware:
     is_gpu: bool = False
 
     def step_seconds(self, stage: StageRecipe) -> float:
+        launch = _GPU_STEP_SECONDS if self.is_gpu else _CPU_STEP_SECONDS
         # A multiplication and an addition each, once forwards and twice backwards.
-        return _STEP_SECONDS + _voxels(stage) * (6 * _products_per_voxel(stage) + _PATCH_FLOPS) / self.flops
+        return launch + _voxels(stage) * (6 * _products_per_voxel(stage) + _PATCH_FLOPS) / self.flops
 
     def holds(self, stage: StageRecipe, outputs: int) -> bool:
         """Half of the memory is left for the cases."""
