@@ -4,8 +4,8 @@
 
 DATA holds `openkbp`. PEERS_PYTHON has nnunetv2. The task is made small, so that nnU-Net learns it on two cores: 36
 training and 12 validation cases that have both parotids, the mandible and the brainstem, cropped around those organs
-to at most 48 x 40 x 40 voxels. Both tools get the same images and contours. nnU-Net has the two parotids as one label, since it
-mirrors without swapping sides; neckline draws each, and is scored on their union.
+to at most 48 x 40 x 40 voxels. Both tools get the same images and contours. nnU-Net has the two parotids as one label,
+since it mirrors without swapping sides; neckline draws each, and is scored on their union.
 
 nnU-Net plans, preprocesses, trains and predicts as it always does, but for `--peer-minutes` and without torch.compile.
 Its training time is that of its training loop alone. neckline's is that of the whole command, reading and export

@@ -96,3 +96,9 @@ def test_the_learning_curve_says_only_what_it_can_tell(patients, dice, gain, noi
     fewer = [Score(f"P{at}", "Cord", dice) for at in range(patients)]
     more = [score._replace(dice=dice + gain + noise * (-1) ** at) for at, score in enumerate(fewer)]
     assert said in advice([CurvePoint(50, fewer), CurvePoint(100, more)])
+
+
+def test_a_rise_after_a_fall_is_put_down_to_chance():
+    points = (25, 0.85), (50, 0.82), (100, 0.85)
+    curve = [CurvePoint(count, [Score(f"P{at}", "Cord", dice) for at in range(20)]) for count, dice in points]
+    assert advice(curve).startswith("Cannot tell")

@@ -66,9 +66,11 @@ def configured(data: Fingerprint, hardware: Hardware, request: Request) -> tuple
     steps = [_steps(stage, hardware, seconds * share) for stage, share in zip(stages, shares, strict=True)]
     last = stages[-1]
     reasons.append(
-        f"Network: {last.design}, widths {list(last.widths)}, patch {_by(last.patch)}, batch {last.batch}: the largest "
-        f"that fits the memory and gets enough steps in that time, about {steps[-1]:,}."
+        f"Network: {last.design}, widths {list(last.widths)}, patch {_by(last.patch)}, batch {last.batch}, sized to "
+        f"the memory and to that time, which gives about {steps[-1]:,} steps."
     )
+    if steps[-1] < _SIZES[1].least_steps / 2:
+        reasons.append("That is few, so expect a poor model. Give it more --minutes.")
     # With a budget the clock ends the run, so the steps only have to be enough for a machine that is faster.
     spare = 3 if request.minutes else 1
     stages = [

@@ -23,6 +23,9 @@ def advice(curve: list[CurvePoint]) -> str:
         f"From {curve[-2].patients} to {curve[-1].patients} patients, Dice changed by {gain.value:+.3f} (95% interval "
         f"{gain.low:+.3f} to {gain.high:+.3f}; one run each, so chance in training is not in it)."
     )
+    means = [np.mean(list(case_means(point.scores).values())) for point in curve]
+    if gain.value >= _WORTHWHILE_DICE and np.diff(means).min() < 0:  # a rise after a fall is the chance of training
+        return f"Cannot tell whether more cases would help: the curve falls as well as rises. {seen}"
     if gain.low > 0 and gain.value >= _WORTHWHILE_DICE:
         return f"More cases would probably help. {seen}"
     if gain.high < _WORTHWHILE_DICE:
