@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from neckline.anatomy.names import NameMatcher
 from neckline.cli.app import app
 from neckline.outcome.errors import RefusedError
-from neckline.targets.protocol_files import read_protocol, shipped_protocols
+from neckline.targets.protocol_files import protocol_path, read_protocol, shipped_protocols
 from neckline.targets.staging import invaded_names, n_category, t_category
 
 
@@ -77,3 +77,11 @@ def test_invasion_is_unknown_unless_stated():
 
     assert (read(), read("none")) == (None, frozenset())
     assert read("clivus, Oral Cavity", "orbit") == {"Clivus", "oral-cavity", "Orbit_L", "Orbit_R"}
+
+
+def test_a_changed_margin_is_told_as_it_is_and_no_longer_cites_the_paper(tmp_path):
+    (tmp_path / "ours.toml").write_text(protocol_path("hn001").read_text().replace("\nmm = 8\n", "\nmm = 6.5\n", 1))
+    told = [
+        (rule.why, rule.source) for rule in read_protocol(tmp_path / "ours.toml").margins if rule.around == "primary"
+    ]
+    assert told == [("3 mm around the primary", "P"), ("6.5 mm around the primary", "L")]

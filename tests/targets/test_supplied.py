@@ -7,6 +7,7 @@ from target_phantoms import block, estimated, neck, whole
 
 from neckline.anatomy.catalogue import catalogue
 from neckline.anatomy.names import NameMatcher
+from neckline.anatomy.template import template_for
 from neckline.geometry import Origin
 from neckline.segment.anatomy import Anatomy
 from neckline.segment.organs import Organ, Status
@@ -17,7 +18,7 @@ SCAN, ESTIMATES = estimated(neck(), *neck()[1])
 
 
 def used(*given, aliases=None):
-    supplied = supplied_anatomy(given, catalogue(), NameMatcher(aliases))
+    supplied = supplied_anatomy(given, catalogue(), NameMatcher(aliases), template_for(["Body"], None))
     organs = {name: Organ(name, Status.CONTOURED, structure) for name, structure in ESTIMATES.items()}
     organs |= {name: Organ(name, Status.SUPPLIED, structure) for name, structure in supplied.structures.items()}
     anatomy, findings = with_merged_levels(Anatomy(organs, []), supplied.merged)

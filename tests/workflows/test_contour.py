@@ -62,7 +62,16 @@ def test_a_run_loads_no_telemetry_or_pytorch_and_opens_no_connection(demo):
 
 
 def test_a_run_makes_no_network_call_from_native_code_either(tmp_path, program):
-    trace = [program("strace"), "-f", "-qq", "-e", "trace=connect,sendto,sendmsg,execve", "-o", tmp_path / "calls"]
+    trace = [
+        program("strace"),
+        "-f",
+        "-qq",
+        "--seccomp-bpf",
+        "-e",
+        "trace=connect,sendto,sendmsg,execve",
+        "-o",
+        tmp_path / "calls",
+    ]
     subprocess.run([*trace, sys.executable, "-m", "neckline", "demo", "-o", tmp_path / "out"], check=True)
     calls = (tmp_path / "calls").read_text()
     assert "execve" in calls
@@ -138,3 +147,22 @@ def test_a_planning_ct_gives_a_valid_set_that_plastimatch_reads_alike(tmp_path, 
         back = read_structures(source, ct)[0]
         assert all(same_voxels(back[structure.name], structure) for structure in result.structures)
     assert not any("0522c0002" in (out / name).read_text("utf-8") for name in ("run.json", "report.html"))
+
+
+def test_an_earlier_result_under_local_names_goes_back_in_whole(tmp_path, demo):
+    (tmp_path / "clinic.toml").write_text(
+        'structures = [{structure = "Body", name = "External"}, {structure = "hyoid"}]'
+    )
+    contour(demo[0] / "ct", tmp_path / "first", Settings(template=tmp_path / "clinic.toml"))
+    own = tmp_path / "first" / "rtstruct.dcm"
+    again = contour(demo[0] / "ct", tmp_path / "again", Settings(template=tmp_path / "clinic.toml", structures=own))
+    assert "External as Body, Bone_Hyoid." in {f.code: f.message for f in again.findings}["supplied"]
+    plain = contour(demo[0] / "ct", tmp_path / "plain", Settings(structures=own))
+    assert plain.structures.names[-1] == "Bone_Hyoid"
+    assert "External" in {f.code: f.message for f in plain.findings}["supplied-left-out"]
+
+
+def test_an_estimates_name_must_leave_room_for_its_mark(tmp_path):
+    (tmp_path / "clinic.toml").write_text('structures = [{structure = "Glnd_Submand_L", name = "Submandibular_Li"}]')
+    with pytest.raises(RefusedError, match="no room"):
+        contour(DEMO_PATIENT, tmp_path / "out", Settings(template=tmp_path / "clinic.toml"))

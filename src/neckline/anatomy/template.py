@@ -10,7 +10,7 @@ from neckline.anatomy.catalogue import entry
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Structure
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import Strict, read_toml
+from neckline.outcome.settings import Strict, nearest, read_toml
 
 EVERYTHING = "all"
 Kind = Literal["ORGAN", "EXTERNAL", "AVOIDANCE", "CONTROL", "CAVITY"]
@@ -77,7 +77,8 @@ def template_for(
     else:
         template = _checked(read_toml(path, Template), available, path)
     chosen = {choice.structure for choice in template.structures}
-    asked = dict.fromkeys(name for text in also for name in _meant(text, available) if name not in chosen)
+    texts = [text.strip() for listed in also for text in listed.split(",") if text.strip()]
+    asked = dict.fromkeys(name for text in texts for name in _meant(text, available) if name not in chosen)
     try:
         return replace(template, structures=(*template.structures, *map(Choice, asked)))
     except ValueError as error:
@@ -89,8 +90,12 @@ def _meant(text: str, available: list[str]) -> list[str]:
         return available
     names = [text] if text in available else NameMatcher().match_sides(text)
     if not (found := [name for name in names if name in available]):
-        raise RefusedError(f"No chosen model draws '{text}'. Choose from {', '.join(available)}, or {EVERYTHING}.")
+        raise RefusedError(f"No chosen model draws '{text}'. {_suggestion(text, available)}")
     return found
+
+
+def _suggestion(text: str, available: list[str]) -> str:
+    return f"The nearest are {', '.join(nearest(text, available))}."
 
 
 def _checked(template: Template, available: list[str], path: Path) -> Template:
@@ -100,7 +105,7 @@ def _checked(template: Template, available: list[str], path: Path) -> Template:
         if standard is None or standard not in available:
             raise RefusedError(
                 f"{path.name} asks for '{choice.structure}', which no chosen model draws. "
-                f"Choose from {', '.join(available)}."
+                + _suggestion(choice.structure, available)
             )
         meant = matcher.match(choice.local_name)
         if meant != standard and meant in available:

@@ -54,7 +54,8 @@ def pairing_with_ct(identity: Identity, ct: Ct, ignore_frame: bool) -> list[Find
         cause = "The structures were drawn in another frame of reference than this CT's"
         if not ignore_frame:
             raise RefusedError(
-                f"{cause}. Give the CT on which they were drawn or, if only the UID was changed, add --ignore-frame."
+                f"{cause}. Give the CT on which they were drawn or, if only the UID was changed, "
+                "give them its UID with `neckline convert --ignore-frame`."
             )
         return [Finding(Severity.CHECK, "other-frame", f"{cause}, and are placed by their coordinates as asked.")]
     if identity.patient_id != text(ct.dicom.headers[0], "PatientID"):

@@ -1,7 +1,7 @@
 """Reading files that people edit into validated dataclasses."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -9,6 +9,7 @@ from neckline.outcome.errors import RefusedError
 
 T = TypeVar("T")
 MAX_SETTINGS_BYTES = 4_000_000
+_PLAIN_CAUSES = {"unexpected_keyword_argument": "unknown setting", "tuple_type": "write a list, in square brackets"}
 
 
 class Strict:
@@ -42,6 +43,12 @@ def validated(content: Mapping[str, Any], kind: type[T], source: str) -> T:
 
 def _explained(fault: Mapping[str, Any]) -> str:
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
-    cause = "unknown setting" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
-    cause = cause.removeprefix("Value error, ")
+    cause = _PLAIN_CAUSES.get(fault["type"], fault["msg"]).removeprefix("Value error, ")
     return f"at {place}: {cause}" if place else cause
+
+
+def nearest(typed: str, known: Sequence[str]) -> list[str]:
+    """The few that a user most likely meant."""
+    from rapidfuzz import process
+
+    return [name for name, *_ in process.extract(typed, known, processor=str.lower, limit=3)]

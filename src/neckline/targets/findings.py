@@ -51,10 +51,16 @@ def _site(targets: Targets) -> Iterator[Finding]:
 
 def _overlaps(targets: Targets) -> Iterator[Finding]:
     case, stated = targets.case, targets.case.staging.invaded
-    crops = targets.case.protocol.crops
+    crops = case.protocol.crops
+    asked = {
+        each for rule in case.protocol.regions for when in rule.when for name in when.invaded for each in sided(name)
+    }
     for name, structure in case.anatomy.items():
         rules = [rule for rule in crops if any(name in sided(each) for each in rule.remove)]
         if not rules:
+            if stated is not None and name in asked and not case.stated_invasion(name) and case.invasion(name):
+                message = f"{name} was not stated to be invaded, but the GTV enters it, so it counts as invaded."
+                yield Finding(Severity.CHECK, "gtv-in-barrier", message, name)
             continue
         cc = max(shared_cc(gtv, structure) for gtv in case.gtvs.all)
         kind = f" ({structure.origin})" if structure.origin is not Origin.DRAWN else ""

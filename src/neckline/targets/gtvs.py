@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neckline.anatomy.names import NameMatcher
-from neckline.geometry import Structure, StructureSet
+from neckline.geometry import Origin, Structure, StructureSet
+from neckline.io.names import unmarked
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.targets.protocol import LEVEL_PREFIX
@@ -59,7 +60,8 @@ def find_gtvs(
 
 
 def named(given: StructureSet, name: str) -> Structure:
-    """Letter case counts only where it must."""
+    """Letter case counts only where it must, and the mark of an estimate not at all."""
+    name = name if name in given else unmarked(name.strip(), Origin.DRAWN)[0]
     found = [s for s in given if s.name == name] or [s for s in given if s.name.lower() == name.strip().lower()]
     if len(found) != 1:
         raise RefusedError(

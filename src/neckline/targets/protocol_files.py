@@ -1,14 +1,16 @@
 """Finding, reading and checking protocol files."""
 
 import hashlib
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from neckline.anatomy.catalogue import catalogue, sided
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import validated
+from neckline.outcome.settings import nearest, validated
 from neckline.targets.protocol import AIR, LEVEL_PREFIX, OUTSIDE, Crop, Outline, Protocol, Region, Rule, SmallNodes
 from neckline.targets.protocol_text import read_text, with_lines
 
@@ -54,17 +56,32 @@ def read_protocol(name_or_path: str | Path) -> Protocol:
                 raise RefusedError(with_lines(f"{file.name}: at {place}: {mistake}.", read_text(file)))
     if lacking := next(_lacking(protocol), None):
         raise RefusedError(f"{path.name} needs {lacking}.")
-    return protocol
+    return _as_told(protocol, is_shipped=path.parent == SHIPPED)
 
 
 def _read(path: Path) -> Protocol:
     text = read_text(path)
     try:
-        return validated(tomllib.loads(text), Protocol, path.name)
+        protocol = validated(tomllib.loads(text), Protocol, path.name)
     except tomllib.TOMLDecodeError as error:
         raise RefusedError(f"{path.name} is not valid TOML: {error}. Correct it and run again.") from error
     except RefusedError as error:
         raise RefusedError(with_lines(str(error), text)) from error
+    return protocol
+
+
+def _as_told(protocol: Protocol, is_shipped: bool) -> Protocol:
+    """Each `why` gives the rule's real figures, and a shipped rule that was changed no longer cites its source."""
+    originals = [] if is_shipped else [r for path in SHIPPED.rglob("*.toml") for r in _read(path).rules.values()]
+
+    def told(rule: Any) -> Any:
+        alike = [each for each in originals if each.why == rule.why]
+        figures = {key: value for key, value in vars(rule).items() if isinstance(value, float)}
+        why = re.sub(r"\{(\w+)\}", lambda key: f"{figures[key[1]]:g}" if key[1] in figures else key[0], rule.why)
+        return replace(rule, why=why, source="L" if alike and rule not in alike else rule.source)
+
+    lists = {key: tuple(map(told, getattr(protocol, key))) for key in ("margins", "regions", "outlines", "crops")}
+    return replace(protocol, **lists)  # type: ignore[arg-type]
 
 
 def _included(path: Path, name: str) -> Path:
@@ -102,13 +119,10 @@ def _named(rule: Rule, protocol: Protocol) -> list[str]:
 
 
 def _mistakes(rule: Rule, protocol: Protocol, is_own: bool) -> Iterator[str]:
-    from rapidfuzz import process
-
     for name in _named(rule, protocol):
         if not set(sided(name)) <= catalogue().keys():
             known = {each.removesuffix("_L").removesuffix("_R") for each in catalogue()}
-            nearest = process.extractOne(name, sorted(known), processor=str.lower)
-            yield f"'{name}' is no structure that neckline knows; the nearest is '{nearest and nearest[0]}'"
+            yield f"'{name}' is no structure that neckline knows; the nearest is '{nearest(name, sorted(known))[0]}'"
     levels = [level for when in rule.when for level in (*when.node_in, *when.node_beside)]
     for level in [*levels, *(rule.levels if isinstance(rule, SmallNodes) else ())]:
         if sided(LEVEL_PREFIX + level)[0] not in catalogue():

@@ -1,17 +1,19 @@
 """The steps that `contour` and `targets` share: from the user's files to anatomy, each noted in the run's record."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.template import Choice, Template, template_for
 from neckline.geometry import Structure, StructureSet
 from neckline.io.ct import Ct, read_ct
 from neckline.io.formats import StructureFormat
 from neckline.io.structures import check_writable, default_format, read_structures, structures_sha256
 from neckline.models.bundle import BUILT_IN, Bundle, read_bundle
+from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress
 from neckline.outcome.record import RunRecord
@@ -38,7 +40,20 @@ class Settings:
     def loaded(self) -> tuple[list[Bundle], Template]:
         folders = [BUILT_IN if str(model) == BUILT_IN.name else Path(model) for model in self.models or [BUILT_IN]]
         bundles = [read_bundle(folder) for folder in folders]
-        return bundles, template_for(available_names(bundles), self.template, default_names(bundles), self.also)
+        template = template_for(available_names(bundles), self.template, default_names(bundles), self.also)
+        predicted = {BODY, *(name for bundle in bundles for name in bundle.description.names)}
+        for choice in template.structures:
+            if choice.structure not in predicted and len(choice.local_name) >= template.longest_name:
+                raise RefusedError(
+                    f"'{choice.local_name}' leaves no room for the ^ that marks an estimate. Shorten it."
+                )
+        return bundles, template
+
+    def keeping(self, supplied: Supplied) -> "Settings":
+        """Unless a template says otherwise, all the anatomy that a user gave is exported."""
+        bundles, template = self.loaded
+        more = (supplied.structures.keys() & set(available_names(bundles))) - {c.structure for c in template.structures}
+        return replace(self, also=[*self.also, *sorted(more)]) if more and not self.template else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ from neckline.anatomy.catalogue import entry, side
 from neckline.anatomy.midline import fit_midline
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.recognised import recognised
-from neckline.geometry import Structure
+from neckline.anatomy.template import Template
+from neckline.geometry import Origin, Structure
 from neckline.geometry.edges import cut_edges
 from neckline.outcome.findings import Finding, Severity
 from neckline.segment.anatomy import Anatomy
@@ -22,24 +23,36 @@ class Supplied:
     structures: dict[str, Structure]  # under standard names
     merged: list[Merged]  # levels that are drawn in other units than the catalogue's
     findings: list[Finding]
+    others: list[str]  # the names that mean no known anatomy
 
 
-def supplied_anatomy(given: Iterable[Structure], known: Collection[str], matcher: NameMatcher) -> Supplied:
-    """Those that mean one of the `known` standard names, under that name."""
+def supplied_anatomy(
+    given: Iterable[Structure], known: Collection[str], matcher: NameMatcher, template: Template
+) -> Supplied:
+    """Those that mean one of the `known` standard names, or have the template's name for it, under the standard one."""
+    local = {choice.local_name: choice.structure for choice in template.structures}
 
     def standard_name(own: str) -> str | None:
-        name = own if own in known else matcher.match(own)
+        name = local.get(own) or (own if own in known else matcher.match(own))
         return name if name in known else None
 
     drawn = [structure for structure in given if not structure.is_empty]
     found, doubts = recognised(drawn, standard_name)
     merged, unused = merged_levels([each for each in drawn if not standard_name(each.name)], matcher)
     findings = [Finding(Severity.CHECK, "supplied-doubtful", f"Of the structures you gave, {why}") for why in doubts]
+    chains = {each.structure.name for each in merged}
     names = [(each.name, standard_name(each.name)) for each in drawn]
     if used := [f"{own} as {name}" if own != name else own for own, name in names if name in found]:
         message = f"These of your structures are used as they are, in place of the model's: {', '.join(used)}."
         findings.append(Finding(Severity.NOTE, "supplied", message))
-    return Supplied(found, merged, findings + unused)
+    if kept := [name for name, structure in found.items() if structure.origin is Origin.ESTIMATED]:
+        message = (
+            f"Of those, {len(kept)} are still marked as estimates. What an earlier run said of them is not repeated."
+        )
+        findings.append(Finding(Severity.CHECK, "supplied-estimates", message))
+    return Supplied(
+        found, merged, findings + unused, [own for own, name in names if name is None and own not in chains]
+    )
 
 
 def implausible(anatomy: Anatomy, supplied: Supplied) -> Iterator[Finding]:

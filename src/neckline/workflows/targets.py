@@ -127,7 +127,7 @@ def _anatomy(
     """A GTV is never taken for anatomy, whatever its name."""
     others = [structure for structure in inputs.given if structure not in gtvs.all]
     known = {*available_names(settings.loaded[0]), *catalogue()}
-    supplied = supplied_anatomy(others, known, NameMatcher(settings.aliases))
+    supplied = supplied_anatomy(others, known, NameMatcher(settings.aliases), settings.loaded[1])
     anatomy, findings = find_anatomy(inputs.ct, settings, supplied, [BODY, *used], record, progress)
     if wrong := [each for each in findings if each.code in (WRONG_SIDE, LEVEL_TOO_SMALL) and each.structure in used]:
         raise RefusedError(f"{wrong[0].message} The targets depend on it.")
