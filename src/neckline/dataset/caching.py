@@ -16,7 +16,7 @@ from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.names_aliases import alias_key
 from neckline.dataset.cropping import box_of, bulk_of, cut
 from neckline.dataset.facts import CaseFacts, Contour, measured
-from neckline.dataset.folder import PRIVATE, replacing, write_json
+from neckline.dataset.folder import PRIVATE, write_json
 from neckline.dataset.reading import CACHE
 from neckline.dataset.sources import Member, Source
 from neckline.dataset.voxels import write_voxels
@@ -32,6 +32,7 @@ from neckline.io.structures import place_on_ct
 from neckline.io.volumes import read_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
+from neckline.outcome.whole import replacing
 
 FACTS = "facts"
 _IGNORE = "ignore"  # nnU-Net's label for voxels that nobody looked at

@@ -2,18 +2,15 @@
 
 import hashlib
 import json
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neckline.dataset.reading import CACHE, FORMAT, INDEX_FILE, MARKER, is_dataset
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.whole import UNFINISHED_PREFIX, replacing
 
 PRIVATE = "private"
-_BESIDE = ".unfinished-"
 
 
 def claim(out: Path, archive: Path) -> None:
@@ -32,26 +29,13 @@ def claim(out: Path, archive: Path) -> None:
         write_index(out, None, {})
     (out / CACHE).mkdir(exist_ok=True)
     (out / PRIVATE).mkdir(mode=0o700, exist_ok=True)
-    for left_over in out.rglob(f"{_BESIDE}*"):
+    for left_over in out.rglob(f"{UNFINISHED_PREFIX}*"):
         left_over.unlink(missing_ok=True)
 
 
 def write_index(out: Path, cases: list[dict[str, Any]] | None, tables: dict[str, str]) -> None:
     """No cases until the first run has finished. `tables` has the hash of each table as it was applied."""
     write_json(out / INDEX_FILE, {MARKER: FORMAT, "cases": cases, "tables": tables}, private=False)
-
-
-@contextmanager
-def replacing(path: Path, *, private: bool = True) -> Iterator[Path]:
-    """Yield a file that takes the place of `path` if the block ends well. A private one is for its owner alone."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    beside = path.with_name(f"{_BESIDE}{secrets.token_hex(6)}")
-    try:
-        beside.touch(mode=0o600 if private else 0o666)
-        yield beside
-        beside.replace(path)
-    finally:
-        beside.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: Any, *, private: bool = True) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from neckline.dataset.folder import PRIVATE, read_json, replacing, write_json
+from neckline.dataset.folder import PRIVATE, read_json, write_json
 from neckline.dataset.reading import CACHE
 from neckline.dataset.sources import Source
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.whole import replacing
 
 KEY_FILE = "patients.csv"
 _STORE = "register.json"

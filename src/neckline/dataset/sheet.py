@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from neckline.dataset.folder import PRIVATE, replacing
+from neckline.dataset.folder import PRIVATE
 from neckline.io.spreadsheet import Columns, Row, read_rows
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.whole import replacing
 
 _BACKUPS = "backups"
 

@@ -10,6 +10,7 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.record import RECORD_NAME, recorded_outputs
 
 STAGING_PREFIX = ".neckline-"
+UNFINISHED_PREFIX = ".unfinished-"
 
 
 @contextmanager
@@ -31,6 +32,19 @@ def whole_result(out: Path, *, overwrite: bool = False, inputs: Iterable[Path] =
         raise RefusedError(f"Cannot finish the result: {error.strerror}. Check the paths and free space.") from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = True) -> Iterator[Path]:
+    """Yield a file that takes the place of `path` if the block ends well. A private one is for its owner alone."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    beside = path.with_name(f"{UNFINISHED_PREFIX}{secrets.token_hex(6)}{path.suffix}")
+    try:
+        beside.touch(mode=0o600 if private else 0o666)
+        yield beside
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
 
 
 def _earlier_result(out: Path, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from neckline.dataset.folder import replacing
 from neckline.dataset.inventory import Entry, Use
 from neckline.dataset.labels import Label, State
 from neckline.dataset.name_map import NameRow, is_target
 from neckline.outcome.findings import Finding, for_reading
+from neckline.outcome.whole import replacing
 from neckline.report.dataset_pictures import pictures_of
 from neckline.report.page import write_page
 

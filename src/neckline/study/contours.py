@@ -9,7 +9,7 @@ import numpy as np
 
 from neckline.geometry import Grid, Structure
 from neckline.geometry.boxes import box_shape
-from neckline.study.private import replacing
+from neckline.outcome.whole import replacing
 
 
 def contour_sha256(structure: Structure) -> str:

@@ -16,9 +16,9 @@ from neckline.io.spreadsheet import Columns, read_rows
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.whole import replacing
 from neckline.study.measures import Row
 from neckline.study.plan import StudyPlan
-from neckline.study.private import replacing
 
 NAMES_FILE = "names.csv"
 _FORMAT = 1

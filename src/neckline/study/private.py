@@ -1,13 +1,11 @@
 """The part of a study folder that is not passed around: who the patients are, their contours, and ratings."""
 
 import json
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.whole import replacing
 
 PRIVATE = "private"
 FORMAT = 1
@@ -18,19 +16,6 @@ def private_folder(out: Path) -> Path:
     out.mkdir(parents=True, exist_ok=True)
     (out / PRIVATE).mkdir(mode=0o700, exist_ok=True)
     return out / PRIVATE
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a file for its owner alone, which takes the place of `path` if the block ends well."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    beside = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
-    try:
-        beside.touch(mode=0o600)
-        yield beside
-        beside.replace(path)
-    finally:
-        beside.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

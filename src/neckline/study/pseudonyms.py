@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from neckline.io.tables import Table, write_csv
-from neckline.study.private import PRIVATE, private_folder, read_json, replacing, write_json
+from neckline.outcome.whole import replacing
+from neckline.study.private import PRIVATE, private_folder, read_json, write_json
 
 KEY_FILE = "patients.csv"
 _STORE = "pseudonyms.json"
