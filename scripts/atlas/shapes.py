@@ -10,9 +10,10 @@ from scipy import ndimage
 from neckline.anatomy.catalogue import mirror_name, side
 from neckline.geometry import Scan, Structure
 from neckline.geometry.morphology import pieces
+from neckline.geometry.warp import axes_mm
+from neckline.models.atlas import FAR_MM
 
-FAR_MM = 6.0
-_AXES = {"axial": (0, 2, 1), "coronal": (1, 2, 0), "sagittal": (2, 1, 0)}  # array axes of the plane and its two numbers
+AXES = {"axial": (0, 2, 1), "coronal": (1, 2, 0), "sagittal": (2, 1, 0)}  # array axes of the plane and its two numbers
 _HU_PER_MM = 60
 
 
@@ -33,13 +34,10 @@ def as_structures(labels, scan):
 
 
 def _depth(label, scan, earlier, mirrored):
-    axes = [
-        scan.grid.slice_origins_mm[0, 2 - axis] + np.arange(size) * scan.grid.spacing_mm[axis]
-        for axis, size in enumerate(scan.grid.shape)
-    ]
+    axes = axes_mm(scan.grid)
     depth = np.full(scan.grid.shape, -FAR_MM, np.float32)
     parts = [
-        *(_stack(text, _AXES[plane], axes, mirrored) for plane in _AXES for text in _listed(label.get(plane, []))),
+        *(_stack(text, AXES[plane], axes, mirrored) for plane in AXES for text in _listed(label.get(plane, []))),
         *(_tube(np.array(points, float), axes) for points in label.get("tubes", [])),
         *(_ellipsoid(np.array(numbers, float), axes) for numbers in label.get("ellipsoids", [])),
         *(earlier[name] for name in label.get("with", [])),

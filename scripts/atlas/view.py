@@ -10,20 +10,16 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
-from shapes import as_structures, read_labels
+from shapes import AXES, as_structures, read_labels
 
+from neckline.geometry.warp import axes_mm
 from neckline.io.ct import read_ct
-
-_PLANES = {"axial": (0, 2, 1), "coronal": (1, 2, 0), "sagittal": (2, 1, 0)}
 
 
 def draw(path, scan, structures, plane, places, u, v, window=(-160, 240), columns=3):
     """`scan` has an axial grid. `u` and `v` are the ranges of the two coordinates in the plane."""
-    along, first, second = _PLANES[plane]
-    axes = [
-        scan.grid.slice_origins_mm[0, 2 - axis] + np.arange(size) * scan.grid.spacing_mm[axis]
-        for axis, size in enumerate(scan.grid.shape)
-    ]
+    along, first, second = AXES[plane]
+    axes = axes_mm(scan.grid)
     rows, ratio = -(-len(places) // columns), abs((v[1] - v[0]) / (u[1] - u[0]))
     figure = Figure(figsize=(13, 13 / columns * ratio * rows), layout="constrained")
     for place, panel in zip(places, figure.subplots(rows, columns, squeeze=False).flat, strict=False):
@@ -59,7 +55,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("ct", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("plane", choices=_PLANES)
+    parser.add_argument("plane", choices=AXES)
     for option in ("--at", "--u", "--v"):
         parser.add_argument(option, type=_numbers, required=True)
     parser.add_argument("--window", type=_numbers, default=[-160, 240])
