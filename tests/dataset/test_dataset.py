@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import stat
 import zipfile
@@ -299,3 +300,26 @@ def test_folders_that_must_not_be_used_are_refused(archive, out, run):
     (out / "dataset.json").write_text('{"neckline_dataset": 2}')
     with pytest.raises(RefusedError, match="newer"):
         read_dataset(out)
+
+
+def test_a_case_that_leaves_is_named_and_a_wrong_archive_empties_nothing(archive, out, run):
+    for seed in range(5):
+        add_case(archive, f"p{seed}", seed)
+    run()
+    shutil.rmtree(archive / "p0")
+    assert "cases-gone" in [finding.code for finding in run().findings]
+    for seed in (1, 2, 3):
+        shutil.rmtree(archive / f"p{seed}")
+    with pytest.raises(RefusedError, match="3 of the data set's 4 cases"):
+        run()
+    assert all(case.read()[1] for case in read_dataset(out))
+    assert len(read_dataset(out)) == 4
+
+
+def test_edits_saved_as_a_workbook_are_not_passed_over(archive, out, run):
+    add_case(archive, "p", 0)
+    run()
+    os.utime(out / "names.csv", (0, 0))
+    (out / "names.xlsx").touch()
+    with pytest.raises(RefusedError, match="CSV UTF-8"):
+        run()

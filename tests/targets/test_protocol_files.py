@@ -40,7 +40,7 @@ def test_a_copy_of_an_included_part_is_used_in_its_place(tmp_path):
         ("hn001", "mm = 8", 'mm = "eight"', r"margins.4.mm \(line {line}\)"),
         ("hn001", "mm = 8", "mm = 80", r"margins.4 \(line \d+\): mm runs from 0 to 50"),
         ("hn001", "mm = 8", "mm = 7,5", "not valid TOML.*line {line}"),
-        ("hn001", "gap_mm", "gap", r"crops.1.gap \(line {line}\): unknown setting"),
+        ("hn001", "gap_mm =", "gap =", r"crops.1.gap \(line {line}\): unknown setting"),
         ("hn001", "bridge_mm", "bridges", r"tidy.bridges \(line {line}\)"),
         (
             "hn001",

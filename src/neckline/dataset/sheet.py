@@ -26,7 +26,10 @@ class Sheet:
         try:
             rows = read_rows(path, columns) if self._content else []
         except RefusedError as error:
-            raise RefusedError(f"{path.name}: {error}") from error
+            raise RefusedError(f"{path.name}: {str(error).replace('as xlsx or ', '')}") from error
+        workbook = path.with_suffix(".xlsx")
+        if self._content and workbook.exists() and workbook.stat().st_mtime > path.stat().st_mtime:
+            raise RefusedError(f"{workbook.name} is newer, but only {path.name} is read. Save it as CSV UTF-8.")
         self.rows = [Row(row.place, {key: _plain(cell) for key, cell in row.cells.items()}) for row in rows]
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from neckline.geometry.resample import Interpolation
 from neckline.models.bundle import VIEW_AXES, View
+from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, read_toml
 
 RECIPES = Path(__file__).parent / "recipes"
@@ -128,4 +129,6 @@ class Recipe(Strict):
 
 def read_recipe(name_or_path: str) -> Recipe:
     shipped = {path.stem: path for path in RECIPES.glob("*.toml")}
+    if name_or_path not in shipped and not Path(name_or_path).is_file():
+        raise RefusedError(f"There is no such recipe. Give a TOML file, or one of {', '.join(sorted(shipped))}.")
     return read_toml(shipped.get(name_or_path, Path(name_or_path)), Recipe)

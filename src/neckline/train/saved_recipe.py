@@ -37,8 +37,8 @@ def recipe_of_model(model: str) -> Recipe:
         return Recipe.restored(json.loads((Path(model) / RECORD_NAME).read_bytes())["settings"]["recipe"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RefusedError(
-            f"The model to start from has no {RECIPE_NAME}. Give `built-in` or a folder that `neckline train organs` "
-            "wrote, or add its --recipe."
+            f"The model to start from is not there, or has no {RECIPE_NAME}. Give `built-in` or a folder that "
+            "`neckline train organs` wrote, or add its --recipe."
         ) from error
 
 

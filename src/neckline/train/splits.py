@@ -24,7 +24,10 @@ def folds_of(cases: Drawn, count: int, seed: int) -> list[int]:
     # Dealt in order of their rarest structure, so that no fold gets all the examples of one.
     dealt = sorted((patient for patient in patients if rarest[patient][0] > 1), key=rarest.__getitem__)
     if len(dealt) < count:
-        raise RefusedError(f"{count} folds need as many patients who can be left out, and there are {len(dealt)}.")
+        raise RefusedError(
+            f"{count} folds need as many patients who can be left out, and there are {len(dealt)}. Held-out patients, "
+            "unreadable ones and the only one who has a structure do not count."
+        )
     folds = {patient: place % count for place, patient in enumerate(dealt)}
     return [folds.get(patient, -1) for patient, _ in cases]
 

@@ -14,6 +14,7 @@ from neckline.dataset.labels import Label, State
 from neckline.dataset.layouts import find_sources
 from neckline.dataset.name_map import NAMES_FILE, NameMap
 from neckline.dataset.register import Register
+from neckline.dataset.sheet import Sheet
 from neckline.dataset.states import labels_of, ranked
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
@@ -72,6 +73,7 @@ def _dataset(
         )
     with record.timed("read"):
         entries = entries_of(register.enrol(sources, archive), sources, stamps, archive, out, check_hounsfield)
+        findings += _departures(of_cases.sheet, entries)
         cases_read = read_missing(entries, of_cases, workers, part_of(progress, 0.2, 0.9))
     progress("Checking labels", 0.9)
     set_copies_aside(entries, register.held_out)
@@ -94,6 +96,19 @@ def _dataset(
     }
     _write_record(record, out)
     return Prepared(entries, labels, suspects, findings, cases_read)
+
+
+def _departures(cases: Sheet, entries: list[Entry]) -> list[Finding]:
+    """When most cases are gone at once, the path is more likely wrong than the archive."""
+    before = {row.cells["case"].upper() for row in cases.rows if row.cells.get("state")}
+    gone = sorted(before - {entry.name.upper() for entry in entries})
+    if len(gone) > max(len(before) / 2, 2):
+        raise RefusedError(
+            f"{len(gone)} of the data set's {len(before)} cases are not in this archive. Check its path. If they are "
+            f"meant to go, delete their rows from {cases.name}."
+        )
+    message = f"No longer in the archive, and so taken out of the data set: {', '.join(gone)}."
+    return [Finding(Severity.CHECK, "cases-gone", message)] if gone else []
 
 
 def _split(entries: list[Entry], labels: list[Label], register: Register, share: float | None) -> list[Finding]:
