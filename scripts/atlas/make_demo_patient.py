@@ -21,6 +21,24 @@ from neckline.workflows.demo import DEMO_PATIENT
 BLOCK_MM = np.array([[-255, -135, -165], [255, 165, 165]])
 DEMO = axial_grid(BLOCK_MM, (2.5, 1.25, 1.25))
 PATIENTS = 80
+HIGHEST_MM = 135  # of what is averaged
+CROWN_FLATNESS = 2.7
+
+
+def with_made_up_crown(scan):
+    """Only a few scans reach the vertex. So that none shows, a dome is spun from the highest slice that many hold."""
+    hu, spacing = scan.hu.copy(), scan.grid.spacing_mm
+    top = int(np.searchsorted(scan.grid.positions_mm, HIGHEST_MM, side="right")) - 1
+    centre = np.reshape(ndimage.center_of_mass(hu[top] > -500), (2, 1, 1))
+    offsets = np.indices(hu.shape[1:]) - centre
+    spread = offsets[:, hu[top] > -500].std(axis=1).reshape(2, 1, 1)  # a head is longer than it is wide
+    radii = np.linalg.norm(offsets / spread * spread.mean(), axis=0) + 1e-6
+    for number in range(top + 1, len(hu)):
+        rise = (number - top) * spacing[0] / spacing[1] * CROWN_FLATNESS
+        hu[number] = ndimage.map_coordinates(
+            hu[top], centre + offsets * np.hypot(radii, rise) / radii, order=1, cval=-1000
+        )
+    return Scan(hu, scan.grid)
 
 
 def main(data, work):
@@ -32,7 +50,8 @@ def main(data, work):
         total += spread_onto(DEMO, warp, grid, [np.ones_like(hu), compressed(hu)])
     total = ndimage.gaussian_filter(total + total[:, :, ::-1], (0, 0.6, 0.6, 0))
     hu = mean_hu(total[..., 0], total[..., 1])
-    write_scan(Scan(np.where(hu < -700, -1000, np.round(hu / 4) * 4).astype(np.int16), DEMO), DEMO_PATIENT)
+    scan = Scan(np.where(hu < -700, -1000, np.round(hu / 4) * 4).astype(np.int16), DEMO)
+    write_scan(with_made_up_crown(scan), DEMO_PATIENT)
 
 
 if __name__ == "__main__":
