@@ -7,7 +7,7 @@ import numpy as np
 from imagecodecs import zstd_decode, zstd_encode
 
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import box_shape, enclosing
+from neckline.geometry.boxes import box_shape
 from neckline.io.guards import refusing
 
 _DAMAGED = "A file in the data set's cache is missing or damaged. Run `neckline dataset` again to restore it."
@@ -47,10 +47,7 @@ def read_voxels(path: Path, numbers: Mapping[str, Sequence[int]]) -> tuple[Scan,
 
 
 def _union(name: str, grid: Grid, parts: list[Structure]) -> Structure:
-    if not parts:
-        return Structure.empty(name, grid)
-    box = enclosing(part.box for part in parts)
-    return Structure.from_mask(name, grid, np.logical_or.reduce([part.mask_in(box) for part in parts]), box)
+    return Structure.union(name, parts) if parts else Structure.empty(name, grid)
 
 
 def _packed(values: np.ndarray) -> np.ndarray:

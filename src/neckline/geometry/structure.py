@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
-from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_shape, box_start, overlap, shifted
+from neckline.geometry.boxes import EMPTY_BOX, bounding_box, box_shape, box_start, enclosing, overlap, shifted
 from neckline.geometry.grid import Box, Grid
 
 Colour = tuple[int, int, int]
@@ -47,6 +47,12 @@ class Structure:
     def empty(cls, name: str, grid: Grid) -> Structure:
         return cls(name, grid, EMPTY_BOX, np.zeros((0, 0, 0), dtype=bool))
 
+    @classmethod
+    def union(cls, name: str, parts: Sequence[Structure]) -> Structure:
+        """Of one or more on one grid, by voxels: outlines that overlap would cancel each other."""
+        box = enclosing(part.box for part in parts)
+        return cls.from_mask(name, parts[0].grid, np.logical_or.reduce([part.mask_in(box) for part in parts]), box)
+
     @property
     def is_empty(self) -> bool:
         return self.mask.size == 0
@@ -61,6 +67,10 @@ class Structure:
     def centre_mm(self) -> np.ndarray:
         indices = np.argwhere(self.mask) + box_start(self.box)
         return np.average(self.grid.to_patient(indices), axis=0, weights=self.grid.thicknesses_mm[indices[:, 0]])
+
+    def points_mm(self) -> np.ndarray:
+        """The centres of its voxels."""
+        return self.grid.to_patient(np.argwhere(self.mask) + box_start(self.box))
 
     def bounds_mm(self) -> np.ndarray:
         return self.grid.cropped(self.box).bounds_mm()

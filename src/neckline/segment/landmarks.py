@@ -4,14 +4,13 @@ import numpy as np
 
 from neckline.anatomy.catalogue import entry
 from neckline.geometry import Structure
-from neckline.geometry.boxes import box_start
 
 _TOP_MM = 20
 
 
 def landmark_mm(structure: Structure) -> np.ndarray:
     """The centre; or of an organ that runs on down the body, the centre of its top, which its length cannot move."""
-    points = structure.grid.to_patient(np.argwhere(structure.mask) + box_start(structure.box))
+    points = structure.points_mm()
     if entry(structure.name).runs_on:
         points = points[points[:, 2] >= points[:, 2].max() - _TOP_MM]
     return points.mean(axis=0)

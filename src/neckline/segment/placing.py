@@ -8,7 +8,7 @@ import numpy as np
 
 from neckline.anatomy.catalogue import side
 from neckline.geometry import Grid, Scan, Structure
-from neckline.geometry.boxes import box_shape, box_start
+from neckline.geometry.boxes import box_shape
 from neckline.geometry.grid import Box
 from neckline.geometry.registration import Channels, registered
 from neckline.geometry.warp import Warp
@@ -52,7 +52,7 @@ class PlacedAtlas:
     def _own_height_mm(self, name: str, plane: Plane, known: Mapping[str, Structure]) -> float:
         x, _, z = self.warp_for(name).source_mm(plane.at_mm)
         if bone := known.get(plane.top_of or plane.bottom_of or ""):
-            points = bone.grid.to_patient(np.argwhere(bone.mask) + box_start(bone.box))
+            points = bone.points_mm()
             off_mm = np.abs(points[:, 0] - x)
             heights, half = points[off_mm <= off_mm.min() + _MIDDLE_MM, 2], bone.grid.spacing_mm.min() / 2
             z = heights.max() + half if plane.top_of else heights.min() - half

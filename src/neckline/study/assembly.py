@@ -6,10 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from neckline.geometry import Structure
-from neckline.geometry.boxes import enclosing
 from neckline.metrics.agreement import Status
 from neckline.study.affixes import Affixes
 from neckline.study.contours import contour_sha256
@@ -100,10 +97,7 @@ def _contour(loaded: Loaded, uses: Sequence[Use], name: str, *, merge: bool) -> 
 
 
 def _union(structures: list[Structure]) -> Structure:
-    """By voxels: outlines that overlap would cancel each other."""
     filled = [each for each in structures if not each.is_empty]
     if len(filled) < 2:
         return (filled or structures)[0]
-    box = enclosing(each.box for each in filled)
-    mask = np.logical_or.reduce([each.mask_in(box) for each in filled])
-    return Structure.from_mask(filled[0].name, filled[0].grid, mask, box)
+    return Structure.union(filled[0].name, filled)

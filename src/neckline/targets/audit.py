@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from neckline.geometry import Structure
-from neckline.geometry.boxes import enclosing
 from neckline.metrics.agreement import Agreement, agreement
 from neckline.targets.protocol import Dose
 from neckline.targets.results import CTV_NAMES, Step, Targets, doses_within
@@ -55,6 +54,4 @@ def audit(targets: Targets, title: str, others: Mapping[Dose, list[Structure]]) 
 
 
 def _joined(structures: list[Structure]) -> Structure:
-    box = enclosing(structure.box for structure in structures)
-    mask = np.any([structure.mask_in(box) for structure in structures], axis=0)
-    return Structure.from_mask(structures[-1].name, structures[0].grid, mask, box)
+    return Structure.union(structures[-1].name, structures)

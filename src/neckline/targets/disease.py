@@ -15,7 +15,7 @@ from neckline.geometry import Structure
 from neckline.geometry.sizes import longest_diameter_mm, sphere_diameter_mm
 from neckline.outcome.errors import RefusedError
 from neckline.targets.gtvs import Gtvs
-from neckline.targets.lumps import pieces_of, points_mm, rim_mm, shared_cc, touching, union
+from neckline.targets.lumps import pieces_of, rim_mm, shared_cc, touching, union
 from neckline.targets.protocol import LEVEL_PREFIX
 from neckline.targets.splitting import split
 
@@ -73,7 +73,7 @@ def describe(gtvs: Gtvs, anatomy: Mapping[str, Structure], midline: Midline, n: 
         _node(number, lump, groups[lump], levels, midline, in_primary=not set(groups[lump]).isdisjoint(parts.doubtful))
         for number, lump in enumerate(ordered, start=1)
     ]
-    sides = frozenset().union(*(_sides(points_mm(structure), midline) for structure in parts.primary))
+    sides = frozenset().union(*(_sides(structure.points_mm(), midline) for structure in parts.primary))
     return Disease(tuple(parts.primary), sides, tuple(nodes), is_split=bool(parts.free or parts.doubtful))
 
 
@@ -92,7 +92,7 @@ def _node(
     sides = _sides(points, midline) | {side(name) for name in held if side(name)}
 
     def own(level: str) -> list[np.ndarray]:
-        return [points_mm(levels[name]) for name in levels if level_of(name) == level and side(name) in sides]
+        return [levels[name].points_mm() for name in levels if level_of(name) == level and side(name) in sides]
 
     is_below = any(points[:, 2].min() < level[:, 2].min() - 0.01 for level in own("III"))
     is_behind = all(level_of(name) in _RETROPHARYNGEAL for name in held) and any(

@@ -8,12 +8,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from neckline.geometry import Structure
-from neckline.geometry.boxes import EMPTY_BOX, box_start, enclosing, grown, overlap, shifted
+from neckline.geometry.boxes import EMPTY_BOX, box_start, grown, overlap, shifted
 from neckline.geometry.morphology import pieces
-
-
-def points_mm(structure: Structure) -> np.ndarray:
-    return structure.grid.to_patient(np.argwhere(structure.mask) + box_start(structure.box))
 
 
 def rim_mm(structure: Structure) -> np.ndarray:
@@ -40,11 +36,7 @@ def gap_mm(first: Structure, second: Structure) -> float:
 
 def union(structures: Sequence[Structure]) -> Structure:
     """One alone keeps its outlines."""
-    if len(structures) == 1:
-        return structures[0]
-    box = enclosing(structure.box for structure in structures)
-    mask = np.any([structure.mask_in(box) for structure in structures], axis=0)
-    return Structure.from_mask(structures[0].name, structures[0].grid, mask, box)
+    return structures[0] if len(structures) == 1 else Structure.union(structures[0].name, structures)
 
 
 def pieces_of(structure: Structure) -> list[Structure]:
@@ -61,7 +53,7 @@ def pieces_of(structure: Structure) -> list[Structure]:
     ]
     if not structure.outlines:
         return found
-    tree, owners = KDTree(points_mm(structure)), np.append(labels[structure.mask], 0)
+    tree, owners = KDTree(structure.points_mm()), np.append(labels[structure.mask], 0)
     rings: list[list[np.ndarray]] = [[] for _ in sizes]
     for ring in structure.outlines:
         _, nearest = tree.query(ring, distance_upper_bound=2 * float(np.linalg.norm(grid.spacing_mm)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from neckline.anatomy.midline import Midline
 from neckline.geometry import Structure
-from neckline.targets.lumps import gap_mm, pieces_of, points_mm, shared, union
+from neckline.targets.lumps import gap_mm, pieces_of, shared, union
 
 _NODE_SHARE = 0.3  # of a piece, inside the levels
 _MEDIAL_MM = 12  # a piece that comes this near the midline may hold mucosa
@@ -28,7 +28,7 @@ def split(drawn: Sequence[Structure], lateral: Sequence[Structure], midline: Mid
     lumps = [piece for structure in drawn for piece in pieces_of(structure)]
     inside = {lump: _inside(lump, lateral) for lump in lumps}
     shares = {lump: inside[lump].volume_cc / lump.volume_cc for lump in lumps}
-    offsets = {lump: np.abs(midline.offset_mm(points_mm(lump))) for lump in lumps}
+    offsets = {lump: np.abs(midline.offset_mm(lump.points_mm())) for lump in lumps}
     # Size counts for little, since a small primary often has large nodes.
     main = max(lumps, key=lambda a: (1.01 - shares[a]) ** 3 * min(a.volume_cc, 2) / (20 + offsets[a].mean()) ** 2)
     medial = {lump for lump in lumps if offsets[lump].min() <= _MEDIAL_MM}

@@ -13,7 +13,7 @@ from neckline.outcome.findings import Finding, Severity
 from neckline.segment.anatomy import Anatomy
 from neckline.segment.organs import Organ, Status
 from neckline.targets.disease import level_of
-from neckline.targets.lumps import points_mm, union
+from neckline.targets.lumps import union
 from neckline.targets.protocol import LEVEL_PREFIX
 
 # Levels that lie one above the other, from the top. No plane parts one such column from the next.
@@ -90,11 +90,11 @@ def _between(first: str, last: str) -> tuple[str, ...]:
 def _divided(merged: Merged, estimates: dict[str, Structure]) -> dict[str, Structure]:
     """The planes are estimates, and so the parts are marked as such."""
     whole, names = merged.structure, list(merged.levels)
-    heights = points_mm(whole)[:, 2]
+    heights = whole.points_mm()[:, 2]
     if len(names) > 1:
         if not set(names[:-1]) <= estimates.keys():
             return {}
-        spans = {name: points_mm(estimates[name])[:, 2] for name in names if name in estimates}
+        spans = {name: estimates[name].points_mm()[:, 2] for name in names if name in estimates}
         last = spans.get(names[-1])
         if last is not None and spans[names[-2]].min() - heights.min() < _LEAST_HEIGHT * np.ptp(last):
             names.pop()
