@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, dataset, names, review, study, targets, train
+from neckline.cli import compare, contour, convert, dataset, names, review, study, targets, train, train_target
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
@@ -29,6 +29,7 @@ for command in (
 
 training = typer.Typer(no_args_is_help=True, help="Train a model on your own cases.")
 training.command()(train.organs)
+training.command()(train_target.target)
 training.command()(train.pack)
 app.add_typer(training, name="train")
 

@@ -35,3 +35,4 @@ Also = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A structure that comes on request, such as clivus, or `all`. Repeat it."),
 ]
+AnatomyModels = Annotated[list[Path] | None, typer.Option(help="As --model in `contour`.")]

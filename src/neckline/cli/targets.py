@@ -6,14 +6,17 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import progress_bar, say, show_findings, show_structures
-from neckline.cli.options import Aliases, Also, Format, Keyhole, Out, Overwrite, Series, TemplateFile
+from neckline.cli.options import Aliases, Also, AnatomyModels, Format, Keyhole, Out, Overwrite, Series, TemplateFile
 
 
 def targets(
     ct: Annotated[Path, typer.Argument(help="A DICOM folder or zip, or a NIfTI or NRRD file.")],
     structures: Annotated[Path, typer.Option(help="The GTVs, and any anatomy that you have drawn.")],
-    protocol: Annotated[str, typer.Option(help="A name from `neckline protocols`, or a TOML file.")],
     out: Out,
+    protocol: Annotated[str | None, typer.Option(help="A name from `neckline protocols`, or a TOML file.")] = None,
+    model: Annotated[
+        list[Path] | None, typer.Option(help="In its place, a model from `train target`. Repeat it for more levels.")
+    ] = None,
     t_category: Annotated[str | None, typer.Option(metavar="1-4", help="The T category, not the stage.")] = None,
     site: Annotated[str | None, typer.Option(help="Where a protocol covers several.")] = None,
     n_category: Annotated[str | None, typer.Option(help="0, 1, 2, 2a, 2b, 2c or 3.")] = None,
@@ -42,7 +45,8 @@ def targets(
     parts: Annotated[bool, typer.Option("--parts", help="Also write the primary and nodal parts.")] = False,
     shells: Annotated[bool, typer.Option("--shells", help="Also write each CTV without those of higher dose.")] = False,
     ptv: Annotated[float | None, typer.Option(metavar="MM", help="Also write PTVs with this margin.")] = None,
-    anatomy_model: Annotated[list[Path] | None, typer.Option(help="As --model in `contour`.")] = None,
+    probability: Annotated[bool, typer.Option("--probability", help="Also write a model's probability map.")] = False,
+    anatomy_model: AnatomyModels = None,
     template: TemplateFile = None,
     also: Also = None,
     aliases: Aliases = None,
@@ -51,7 +55,7 @@ def targets(
     series: Series = None,
     keyhole: Keyhole = False,
 ) -> None:
-    """Build clinical target volumes around drawn GTVs by a guideline, with a reason for every part."""
+    """Build clinical target volumes around drawn GTVs by a guideline, or by a model of your own habits."""
     from neckline.workflows.contour import Settings
     from neckline.workflows.targets import Request
     from neckline.workflows.targets import targets as run
@@ -70,7 +74,8 @@ def targets(
         small_node or (),
         audit or (),
         versus,
-        Extras(parts, shells, ptv),
+        Extras(parts, shells, ptv, probability),
+        model or (),
     )
     settings = Settings(anatomy_model or (), template, format, series, keyhole, also or (), aliases=aliases)
     with progress_bar() as progress:

@@ -46,7 +46,7 @@ def organs(
     overwrite: Overwrite = False,
 ) -> None:
     """Train an organ model on partly labelled cases, and validate it. Run the same command again to resume."""
-    _spare_cores()
+    spare_cores()
     from neckline.workflows.train import train_organs
 
     with progress_bar() as progress:
@@ -64,13 +64,13 @@ def organs(
             restart=restart,
             overwrite=overwrite,
             progress=progress,
-            tell=_tell,
+            tell=tell,
         )
     if description is None:  # a further process of torchrun
         return
     learned = ", ".join(f"{output.name} ({output.cases} cases)" for output in description.outputs)
     read = out / ("report.html" if (out / "report.html").exists() else "model-card.md")
-    _finish(f"Trained {learned}.\nRead {read}, and try it with: neckline contour CT -o OUT --model {out}", findings)
+    finish(f"Trained {learned}.\nRead {read}, and try it with: neckline contour CT -o OUT --model {out}", findings)
 
 
 def pack(
@@ -84,7 +84,7 @@ def pack(
     overwrite: Overwrite = False,
 ) -> None:
     """Pack the training cases into one compact file without identifiers, to train on another machine."""
-    _spare_cores()
+    spare_cores()
     from neckline.workflows.train import pack_cases
 
     with progress_bar() as progress:
@@ -99,18 +99,18 @@ def pack(
             overwrite=overwrite,
             progress=progress,
         )
-    _finish(f"Packed. Train with: neckline train organs {out} -o MODEL", findings)
+    finish(f"Packed. Train with: neckline train organs {out} -o MODEL", findings)
 
 
-def _spare_cores() -> None:
+def spare_cores() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would take a core from the networks
 
 
-def _tell(line: str) -> None:
+def tell(line: str) -> None:
     print(printable(line), flush=True)  # through sys.stdout, which the progress bar makes room for
 
 
-def _finish(message: str, findings: list[Finding]) -> None:
+def finish(message: str, findings: list[Finding]) -> None:
     show_findings(findings)
     say(message)
     if any(finding.severity is Severity.PROBLEM for finding in findings):

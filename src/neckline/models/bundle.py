@@ -138,6 +138,8 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     try:
         text = (folder / DESCRIPTION_NAME).read_bytes()
         content = json.loads(text)
+        if content.get("kind") == "target":
+            raise RefusedError(f"'{folder.name}' draws a target, not anatomy. Use it with `neckline targets --model`.")
         if content["format"] not in BUNDLE_FORMATS:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         description = validated(content, Description, DESCRIPTION_NAME)

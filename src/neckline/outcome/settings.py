@@ -31,6 +31,13 @@ def read_toml(path: Path, kind: type[T]) -> T:
     return validated(content, kind, path.name)
 
 
+def shipped_or_own(name_or_path: str | Path, folder: Path, what: str) -> Path:
+    shipped = {path.stem: path for path in folder.glob("*.toml")}
+    if str(name_or_path) not in shipped and not Path(name_or_path).is_file():
+        raise RefusedError(f"There is no such {what}. Give a TOML file, or one of {', '.join(sorted(shipped))}.")
+    return shipped.get(str(name_or_path), Path(name_or_path))
+
+
 def validated(content: Mapping[str, Any], kind: type[T], source: str) -> T:
     # Imported late: training from a pack runs on machines without pydantic.
     from pydantic import TypeAdapter, ValidationError

@@ -16,7 +16,7 @@ from neckline.targets.audit import Audit
 from neckline.targets.disease import level_of
 from neckline.targets.guarantees import GUARANTEES
 from neckline.targets.protocol import CHECKED, SOURCES
-from neckline.targets.results import CTV_NAMES, Targets
+from neckline.targets.results import Targets
 
 _PICTURED_REDUCTIONS = 4
 _PICTURED_UNCOVERED = 4
@@ -63,7 +63,7 @@ def write_targets_report(
         swatches={structure.name: css_colour(structure) for structure in exported},
         ranges=lambda slices_mm: tables.slice_ranges(slices_mm, targets.canvas.heights_mm),
         level_of=level_of,
-        CTV_NAMES=CTV_NAMES,
+        CTV_NAMES=targets.names,
         CHECKED=CHECKED,
         SOURCES=SOURCES,
         GUARANTEES=GUARANTEES,

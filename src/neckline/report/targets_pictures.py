@@ -53,9 +53,9 @@ class Painter:
     def reduction(self, reduction: Reduction) -> list[Picture]:
         """Through the lost voxel that lies nearest to the GTV."""
         ctv, anatomy = self._targets.ctvs[reduction.dose], self._case.anatomy
-        margin = reduction.dose, reduction.around, reduction.asked_mm
-        regions = [each.region for each in self._targets.promises if (each.dose, each.around, each.asked_mm) == margin]
-        asked = max(regions, key=lambda region: region.volume_cc)  # one that is drawn out lengthwise holds the others
+        own = [p for p in self._targets.promises if (p.dose, p.around) == (reduction.dose, reduction.around)]
+        # Of equal margins, one that is drawn out lengthwise holds the others.
+        asked = min(own, key=lambda p: (abs(p.asked_mm - reduction.asked_mm), -p.region.volume_cc)).region
         if (point_mm := self._narrowest_mm(reduction, asked)) is None:
             return []
         organ = [self._as("anatomy", anatomy[reduction.by])] if reduction.by in anatomy else []
@@ -95,7 +95,7 @@ class Painter:
     def _axial_cuts(self, shares: np.ndarray) -> list[tuple[Plane, float]]:
         """On slices of the scan, each that share of the way down the outermost target."""
         canvas = self._targets.canvas
-        heights_mm = canvas.heights_mm[canvas.mask(self._targets.ctvs["low"]).any(axis=(1, 2))][::-1]
+        heights_mm = canvas.heights_mm[canvas.mask([*self._targets.ctvs.values()][-1]).any(axis=(1, 2))][::-1]
         numbers = np.unique(np.rint(shares * (len(heights_mm) - 1)).astype(int))
         return [(_AXIAL, float(z)) for z in heights_mm[numbers]]
 

@@ -23,6 +23,14 @@ class Anatomy:
     organs: dict[str, Organ]  # under their standard names
     findings: list[Finding]
 
+    @property
+    def known(self) -> dict[str, Structure]:
+        return {name: organ.structure for name, organ in self.organs.items() if organ.structure}
+
+    @property
+    def outside_scan(self) -> frozenset[str]:
+        return frozenset(name for name, organ in self.organs.items() if organ.status is Status.OUTSIDE_SCAN)
+
 
 def available_names(bundles: Sequence[Bundle]) -> list[str]:
     predicted = (name for bundle in bundles for name in bundle.description.names)

@@ -13,20 +13,27 @@ from neckline.targets.case import Case
 from neckline.targets.elective import Cover
 from neckline.targets.margins import Expansion
 from neckline.targets.protocol import DOSES, Dose, Region
-from neckline.targets.results import CTV_NAMES, Gap, Promise, Reduction, Required
+from neckline.targets.results import Gap, Promise, Reduction, Required
 
 
 def reductions_of(margin: Expansion, volume: np.ndarray, canvas: Canvas, unnamed: str) -> Iterator[Reduction]:
     """A margin counts as reduced only where nothing else covers what it lost."""
     for cutter, cut in margin.cuts:
         if (lost := cut & ~volume).any():
-            achieved_mm = _narrowest_mm(margin.distance_mm, lost)
-            slices_mm = tuple(canvas.heights_mm[lost.any(axis=(1, 2))].round(2).tolist())
-            rule = margin.rule
-            yield Reduction(rule.to, rule.around, cutter.name if cutter else unnamed, rule.mm, achieved_mm, slices_mm)
+            rule, by, achieved_mm = (
+                margin.rule,
+                cutter.name if cutter else unnamed,
+                narrowest_mm(margin.distance_mm, lost),
+            )
+            yield Reduction(rule.to, rule.around, by, rule.mm, achieved_mm, slices_of(lost, canvas))
 
 
-def _narrowest_mm(distance_mm: np.ndarray, lost: np.ndarray) -> float:
+def slices_of(mask: np.ndarray, canvas: Canvas) -> tuple[float, ...]:
+    """Their z."""
+    return tuple(canvas.heights_mm[mask.any(axis=(1, 2))].round(2).tolist())
+
+
+def narrowest_mm(distance_mm: np.ndarray, lost: np.ndarray) -> float:
     """The target ends at the faces of the voxels that were lost, halfway to their neighbours."""
     box = grown(bounding_box(lost), (1, 1, 1), lost.shape)
     nearer = ndimage.minimum_filter(distance_mm[box], footprint=ndimage.generate_binary_structure(3, 1))
@@ -71,5 +78,5 @@ def gaps_of(required: tuple[Required, ...], ctvs: Mapping[Dose, Structure], case
             yield Gap(region.name, cause, region.dose)
     for dose, ctv in ctvs.items():
         if edges := cut_edges(ctv):
-            yield Gap(CTV_NAMES[dose], f"runs into the scan's {' and '.join(edges)} edge", dose)
+            yield Gap(ctv.name, f"runs into the scan's {' and '.join(edges)} edge", dose)
             break

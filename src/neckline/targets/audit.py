@@ -34,11 +34,14 @@ class Audit:
 def audit(targets: Targets, title: str, others: Mapping[Dose, list[Structure]]) -> Audit:
     """A rule is held against the CTV of its own dose or, if none was given, the next lower one."""
     nested = {dose: _joined([s for each in doses_within(dose) for s in others.get(each, ())]) for dose in others}
-    scores = {CTV_NAMES[dose]: agreement(targets.ctvs[dose], nested[dose]) for dose in targets.ctvs if dose in nested}
-    if "high" in nested:
+    scores = {
+        targets.names[dose]: agreement(targets.ctvs[dose], nested[dose]) for dose in targets.ctvs if dose in nested
+    }
+    has_all = targets.ctvs.keys() >= {"high", "mid", "low"}
+    if has_all and "high" in nested:
         ours, theirs = (_joined([ctvs[d] for d in ("high", "small") if d in ctvs]) for ctvs in (targets.ctvs, nested))
         scores[EXPANSION] = agreement(ours, theirs)
-    if nested.keys() & {"mid", "low"}:
+    if has_all and nested.keys() & {"mid", "low"}:
         scores[OVERALL] = agreement(targets.ctvs["low"], _joined(list(nested.values())))
     uncovered, canvas = [], targets.canvas
     for step in (step for step in targets.steps if not step.removes):

@@ -32,7 +32,10 @@ class Canvas:
         return np.zeros(self.shape, bool)
 
     def of_scan(self, values: np.ndarray) -> np.ndarray:
-        return self._upright.view(values[self.box])
+        return self.upright(values[self.box])
+
+    def upright(self, stored: np.ndarray) -> np.ndarray:
+        return self._upright.view(stored)
 
     def mask(self, structure: Structure) -> np.ndarray:
         return self._upright.view(structure.mask_in(self.box))

@@ -64,6 +64,8 @@ class Case:
 
     def lesions(self, around: str, dose: Dose = "low") -> list[Structure]:
         """Those that a margin of that dose goes around. Each node has one of the full doses."""
+        if around == "tumour":
+            return list(self.gtvs.all)
         if around == "primary":
             return list(self.disease.primary)
         nodes = [node for node in self.disease.nodes if dose not in FULL_DOSES or node.is_small == (dose == "small")]
@@ -93,7 +95,7 @@ class Case:
         home = (place.front_of or "") if place else name
         if home not in self.anatomy:
             return Answer.UNKNOWN if stated is None and home not in self.outside_scan else Answer.NO
-        box, distances = self._near[around]
+        box, distances = self._near(around)
         if overlap(self.anatomy[home].box, box) == EMPTY_BOX:
             return Answer.NO
         inside = self.anatomy[home].mask_in(box)
@@ -157,16 +159,18 @@ class Case:
         names = [name for level in levels for name in sided(LEVEL_PREFIX + level) if side(name) in {0, *node.sides}]
         return any(name not in self.anatomy or (near & self.anatomy[name].mask_in(box)).any() for name in names)
 
-    @cached_property
-    def _near(self) -> dict[str, tuple[Box, np.ndarray]]:
-        near = {}
-        for around in ("primary", "nodes"):
+    def _near(self, around: str) -> tuple[Box, np.ndarray]:
+        if around not in self._nears:
+            self._nears[around] = EMPTY_BOX, np.empty(0)
             if lesions := self.lesions(around):
                 box = box_with_margin(self.scan.grid, enclosing(lesion.box for lesion in lesions), TOUCHING_MM)
-                near[around] = box, np.min([distance_mm(lesion, box, 2 * TOUCHING_MM) for lesion in lesions], axis=0)
-            else:
-                near[around] = EMPTY_BOX, np.empty(0)
-        return near
+                distances = np.min([distance_mm(lesion, box, 2 * TOUCHING_MM) for lesion in lesions], axis=0)
+                self._nears[around] = box, distances
+        return self._nears[around]
+
+    @cached_property
+    def _nears(self) -> dict[str, tuple[Box, np.ndarray]]:
+        return {}
 
 
 def _picked(pick: str, nodes: Sequence[Node]) -> list[Node]:

@@ -18,13 +18,14 @@ def ptvs(ctvs: Mapping[Dose, Structure], margin_mm: float) -> list[Structure]:
         reach_mm = margin_mm + 2 * ctv.grid.spacing_mm.max()
         box = box_with_margin(ctv.grid, ctv.box, reach_mm)
         field = margin_mm + TIE_MM - distance_mm(ctv, box, reach_mm)
-        found.append(structure_from_field(ctv.name.replace("CTV", "PTV"), ctv.grid, field, box, origin=ctv.origin))
+        name = ctv.name.replace("CTV", "PTV") if ctv.name.startswith("CTV") else f"PTV_{ctv.name}"
+        found.append(structure_from_field(name, ctv.grid, field, box, origin=ctv.origin))
     return found
 
 
 def shells(ctvs: Mapping[Dose, Structure]) -> list[Structure]:
     found = []
-    for inner, outer in pairwise([ctvs["high"], ctvs["mid"], ctvs["low"]]):
+    for inner, outer in pairwise(ctv for dose, ctv in ctvs.items() if dose != "small"):
         shell = Structure.from_mask("", outer.grid, outer.mask & ~inner.mask_in(outer.box), outer.box)
         found.append(replace(shell, name=f"{outer.name}-{inner.name.removeprefix('CTV_')}", origin=outer.origin))
     return [shell for shell in found if not shell.is_empty]

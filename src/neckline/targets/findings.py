@@ -8,7 +8,7 @@ from neckline.geometry import Origin
 from neckline.outcome.findings import Finding, Severity
 from neckline.targets.case import Answer
 from neckline.targets.lumps import gap_mm, shared_cc
-from neckline.targets.results import CTV_NAMES, Targets
+from neckline.targets.results import Targets
 
 _WELL_COVERED = 0.6
 _FROM_SITE_MM = 20
@@ -36,7 +36,7 @@ def second_protocol_findings(targets: Targets) -> list[Finding]:
 
 def _gaps(targets: Targets) -> Iterator[Finding]:
     for gap in targets.gaps:
-        message = f"{gap.name} {gap.cause}. {CTV_NAMES[gap.dose]} and any target around it are incomplete."
+        message = f"{gap.name} {gap.cause}. {targets.names[gap.dose]} and any target around it are incomplete."
         yield Finding(Severity.PROBLEM, "incomplete", message, gap.name)
 
 
@@ -71,9 +71,8 @@ def _overlaps(targets: Targets) -> Iterator[Finding]:
             message = f"{name}{kind} shares {cc:.2f} cc with the GTV, so it counts as invaded and keeps its margin."
             yield Finding(Severity.CHECK, "gtv-in-barrier", message, name)
         elif any(rule.critical for rule in rules) and (name, "high", "it is an estimate") in targets.kept:
-            message = (
-                f"{name} is an estimate, so CTV_High keeps its margin inside it. Supply a drawn contour to spare it."
-            )
+            message = f"{name} is an estimate, so {targets.names['high']} keeps its margin inside it."
+            message += " Supply a drawn contour to spare it."
             yield Finding(Severity.CHECK, "margin-in-estimate", message, name)
 
 
@@ -85,7 +84,7 @@ def _nodes(targets: Targets) -> Iterator[Finding]:
         message = f"{count} node(s) were told from the primary by where they lie. Check them in the report."
         yield Finding(Severity.CHECK, "gtv-split", message)
     if not disease.nodes and n is None:
-        message = "No node was drawn and no N category given. The elective levels are those for a neck free of nodes."
+        message = "No node was drawn and no N category given. The targets are those for a neck free of nodes."
         yield Finding(Severity.CHECK, "nodes-unknown", message)
     if disease.nodes and n == "0":
         message = "The neck was stated to be N0, but the GTVs hold nodes. The nodes decide."
@@ -93,7 +92,7 @@ def _nodes(targets: Targets) -> Iterator[Finding]:
     if n == "2c" and len({sign for node in disease.nodes for sign in node.sides}) < 2:
         message = "The neck was stated to be N2c, but nodes are drawn on one side only. Check that none is missing."
         yield Finding(Severity.CHECK, "nodes-one-sided", message)
-    for node in (node for node in disease.nodes if not node.levels):
+    for node in (node for node in disease.nodes if not node.levels and targets.case.protocol.regions):
         message = f"Node {node.number} lies in no level. It has its margins, but no elective volume of its own."
         yield Finding(Severity.CHECK, "node-in-no-level", message)
 
@@ -126,7 +125,7 @@ def _rules(targets: Targets) -> Iterator[Finding]:
     used += [case.protocol.small_nodes] if case.protocol.small_nodes and "small" in targets.ctvs else []
     if unsure := list(dict.fromkeys(rule.why for rule in used if rule.source == "M?")):
         yield Finding(Severity.CHECK, "unsure-rule", f"These rules are recalled, and unsure: {'; '.join(unsure)}.")
-    if estimated := [CTV_NAMES[dose] for dose, ctv in targets.ctvs.items() if ctv.origin is Origin.ESTIMATED]:
+    if estimated := [ctv.name for ctv in targets.ctvs.values() if ctv.origin is Origin.ESTIMATED]:
         message = f"Estimated anatomy shapes {' and '.join(estimated)}, marked ^e in the files. Check every slice."
         yield Finding(Severity.CHECK, "target-estimated", message)
     message = "The neck is assumed to be untreated: no surgery, no induction chemotherapy and no earlier radiotherapy."

@@ -38,7 +38,7 @@ def find_gtvs(
     given: StructureSet, gtvp: Sequence[str], gtvn: Sequence[str], matcher: NameMatcher
 ) -> tuple[Gtvs, list[Finding]]:
     """Those named in `gtvp` and `gtvn`; where either is empty, those whose names leave no doubt."""
-    roles = {structure: _role(structure.name, matcher) for structure in given}
+    roles = {structure: role_of(structure.name, matcher) for structure in given}
     primary, nodal = [named(given, name) for name in gtvp], [named(given, name) for name in gtvn]
     free = [structure for structure in given if not structure.is_empty and structure not in primary + nodal]
     nodal = nodal or [structure for structure in free if roles[structure] == "nodal"]
@@ -72,7 +72,7 @@ def named(given: StructureSet, name: str) -> Structure:
     return found[0]
 
 
-def _role(name: str, matcher: NameMatcher) -> str | None:
+def role_of(name: str, matcher: NameMatcher) -> str | None:
     """Surely a GTV: primary, nodal or plain. Perhaps one: unclear if the name has GTV in it, else lesion."""
     meaning, text = matcher.match(name) or "", name.strip().lower()
     if meaning.startswith("GTV"):

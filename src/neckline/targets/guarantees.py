@@ -6,9 +6,10 @@ import numpy as np
 
 from neckline.anatomy.catalogue import sided
 from neckline.geometry import Origin, Structure
+from neckline.targets.accounts import slices_of
 from neckline.targets.elective import wanted
 from neckline.targets.protocol import FULL_DOSES, Dose
-from neckline.targets.results import CTV_NAMES, Targets, doses_within
+from neckline.targets.results import Targets, doses_within
 from neckline.targets.shortfalls import Shortfall, shortfalls
 
 GUARANTEES = (
@@ -21,12 +22,12 @@ GUARANTEES = (
 
 
 def breaches(targets: Targets, written: Mapping[Dose, Structure]) -> list[str]:
-    if lacking := [CTV_NAMES[dose] for dose in targets.ctvs if dose not in written]:
+    if lacking := [targets.names[dose] for dose in targets.ctvs if dose not in written]:
         return [f"{', '.join(lacking)} is not in the file."]
     short = list(shortfalls(targets.case, written))
     checks = (
         _holds_tumour(targets, written),
-        _nests(written),
+        _nests(targets, written),
         _spares_invaded(targets, written, short),
         _reports_reductions(targets, written, short),
         _names_gaps(targets, written),
@@ -41,32 +42,32 @@ def _outside(inner: Structure, outer: Structure) -> np.ndarray:
 def _holds_tumour(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
     small = [node.structure for node in targets.case.disease.nodes if node.is_small]
     for gtv in targets.case.gtvs.all:
-        left_out = _outside(gtv, written["high"])
+        left_out = _outside(gtv, written[next(iter(targets.ctvs))])
         for node in small:
             left_out &= ~(node.mask_in(gtv.box) & written["small"].mask_in(gtv.box))
         if left_out.any():
             yield f"{np.count_nonzero(left_out)} voxels of {gtv.name} do not"
 
 
-def _nests(written: Mapping[Dose, Structure]) -> Iterator[str]:
+def _nests(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
     for dose, outer in written.items():
         for inner in doses_within(dose):
             if inner in written and _outside(written[inner], outer).any():
-                yield f"{CTV_NAMES[inner]} leaves {CTV_NAMES[dose]}"
+                yield f"{targets.names[inner]} leaves {targets.names[dose]}"
 
 
 def _spares_invaded(targets: Targets, written: Mapping[Dose, Structure], short: list[Shortfall]) -> Iterator[str]:
     case = targets.case
     for each in (each for each in short if not each.is_excused):
-        yield f"{CTV_NAMES[each.rule.to]} lacks margin around the {each.rule.around} that no crop may take"
+        yield f"{targets.names[each.rule.to]} lacks margin around the {each.rule.around} that no crop may take"
     for promise in targets.promises:
         if (_outside(promise.region, written[promise.dose]) & ~promise.excused.mask_in(promise.region.box)).any():
-            yield f"{CTV_NAMES[promise.dose]} lacks margin that no crop accounts for"
+            yield f"{targets.names[promise.dose]} lacks margin that no crop accounts for"
     critical = {each for crop in case.protocol.crops if crop.critical for name in crop.remove for each in sided(name)}
     for reduction in (reduction for reduction in targets.reductions if reduction.by in case.anatomy):
         is_estimate = case.anatomy[reduction.by].origin is Origin.ESTIMATED and reduction.dose in FULL_DOSES
         if is_estimate or (reduction.by not in critical and case.invasion(reduction.by, reduction.around)):
-            yield f"{reduction.by} took margin from {CTV_NAMES[reduction.dose]}"
+            yield f"{reduction.by} took margin from {targets.names[reduction.dose]}"
 
 
 def _reports_reductions(targets: Targets, written: Mapping[Dose, Structure], short: list[Shortfall]) -> Iterator[str]:
@@ -79,11 +80,10 @@ def _reports_reductions(targets: Targets, written: Mapping[Dose, Structure], sho
     ]
     for dose, around, mask, nearest_mm in lacking:
         told = [each for each in targets.reductions if (each.dose, each.around) == (dose, around)]
-        slices_mm = set(canvas.heights_mm[mask.any(axis=(1, 2))].round(2).tolist())
-        if untold := slices_mm - {z for each in told for z in each.slices_mm}:
-            yield f"that of {CTV_NAMES[dose]} at z = {min(untold):.1f} mm is not"
+        if untold := set(slices_of(mask, canvas)) - {z for each in told for z in each.slices_mm}:
+            yield f"that of {targets.names[dose]} at z = {min(untold):.1f} mm is not"
         elif min((each.achieved_mm for each in told), default=0) > nearest_mm:
-            yield f"that of {CTV_NAMES[dose]} is under {nearest_mm:.1f} mm, which is less than was reported"
+            yield f"that of {targets.names[dose]} is under {nearest_mm:.1f} mm, which is less than was reported"
 
 
 def _names_gaps(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator[str]:
@@ -98,4 +98,4 @@ def _names_gaps(targets: Targets, written: Mapping[Dose, Structure]) -> Iterator
             if step.rule is each.rule and step.subject == each.name
         )
         if any(lost):
-            yield f"{CTV_NAMES[each.dose]} lacks part of {each.name} that it is said to cover"
+            yield f"{targets.names[each.dose]} lacks part of {each.name} that it is said to cover"

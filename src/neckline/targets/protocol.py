@@ -28,7 +28,7 @@ LEVEL_PREFIX = "LN_Neck_"
 _MOST_MM = 50
 
 
-def _within(value: float, low: float, high: float, what: str) -> None:
+def within(value: float, low: float, high: float, what: str) -> None:
     if not low <= value <= high:
         raise ValueError(f"{what} runs from {low:g} to {high:g}")
 
@@ -67,8 +67,8 @@ class Margin(Rule):
     lengthwise_mm: float | None = None
 
     def __post_init__(self) -> None:
-        _within(self.mm, 0, _MOST_MM, "mm")
-        _within(self.lengthwise_mm or self.mm, self.mm, _MOST_MM, "lengthwise_mm")
+        within(self.mm, 0, _MOST_MM, "mm")
+        within(self.lengthwise_mm or self.mm, self.mm, _MOST_MM, "lengthwise_mm")
         if self.to == "small" and self.around != "nodes":
             raise ValueError("only nodes can have the dose 'small'")
 
@@ -84,9 +84,9 @@ class Region(Rule):
     beyond_nodes_mm: float | None = None  # only the slices this near a node of the same side
 
     def __post_init__(self) -> None:
-        _within(self.share, 0, 1, "share")
-        _within(self.depth_mm, 0, _MOST_MM, "depth_mm")
-        _within(self.beyond_nodes_mm or 0, 0, _MOST_MM, "beyond_nodes_mm")
+        within(self.share, 0, 1, "share")
+        within(self.depth_mm, 0, _MOST_MM, "depth_mm")
+        within(self.beyond_nodes_mm or 0, 0, _MOST_MM, "beyond_nodes_mm")
         if (self.part in ("front", "back")) != bool(self.share or self.depth_mm):
             raise ValueError("a front or back part, and no other, needs a share or a depth_mm")
 
@@ -101,8 +101,8 @@ class Landmark(Strict):
     beside: str | None = None  # only on slices that have this too
 
     def __post_init__(self) -> None:
-        _within(self.outwards, 0, 1, "outwards")
-        _within(self.backwards, 0, 1, "backwards")
+        within(self.outwards, 0, 1, "outwards")
+        within(self.backwards, 0, 1, "backwards")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,10 +126,10 @@ class Tidy(Rule):
     speck_cc: float = 0
 
     def __post_init__(self) -> None:
-        _within(self.bridge_mm, 0, 20, "bridge_mm")
-        _within(self.thinnest_mm, 0, 6, "thinnest_mm")
-        _within(self.hole_mm2, 0, 500, "hole_mm2")
-        _within(self.speck_cc, 0, 1, "speck_cc")
+        within(self.bridge_mm, 0, 20, "bridge_mm")
+        within(self.thinnest_mm, 0, 6, "thinnest_mm")
+        within(self.hole_mm2, 0, 500, "hole_mm2")
+        within(self.speck_cc, 0, 1, "speck_cc")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,9 +141,9 @@ class Crop(Rule):
     floor_mm: dict[Dose, float] = field(default_factory=dict)  # the margin that stays, whatever it enters
 
     def __post_init__(self) -> None:
-        _within(self.gap_mm, 0, 10, "gap_mm")
+        within(self.gap_mm, 0, 10, "gap_mm")
         for floor_mm in self.floor_mm.values():
-            _within(floor_mm, 0, _MOST_MM, "floor_mm")
+            within(floor_mm, 0, _MOST_MM, "floor_mm")
         if not self.doses:
             raise ValueError("doses names at least one")
         if self.gap_mm and {AIR, OUTSIDE} & set(self.remove):
@@ -173,7 +173,7 @@ class Place(Strict):
     holds: tuple[str, ...] = ()  # other places, which are part of it
 
     def __post_init__(self) -> None:
-        _within(self.share, 0.05, 1, "share")
+        within(self.share, 0.05, 1, "share")
 
 
 @dataclass(frozen=True)

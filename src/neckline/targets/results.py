@@ -71,7 +71,7 @@ class Promise:
 class Targets:
     case: Case
     canvas: Canvas
-    ctvs: dict[Dose, Structure]  # nested; "small" only if a node was picked
+    ctvs: dict[Dose, Structure]  # nested, from the inside out; "small" only if a node was picked
     parts: tuple[Structure, ...]  # primary and nodal
     steps: tuple[Step, ...]
     reductions: tuple[Reduction, ...]
@@ -79,3 +79,9 @@ class Targets:
     gaps: tuple[Gap, ...]
     promises: tuple[Promise, ...]
     kept: tuple[tuple[str, Dose, str], ...]  # a barrier or organ, the dose whose margin enters it, and why
+    measured_from: tuple[str, ...] = ()  # the anatomy that learned targets rest on
+
+    @property
+    def names(self) -> dict[Dose, str]:
+        """A learned target keeps the name that it was trained under."""
+        return CTV_NAMES | {dose: ctv.name for dose, ctv in self.ctvs.items()}

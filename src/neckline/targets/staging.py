@@ -14,8 +14,8 @@ _ANSWERS = {"yes": True, "no": False, "unknown": None}
 
 @dataclass(frozen=True)
 class Staging:
-    site: str
-    t: int
+    site: str  # empty, like `t`, only for a learned target
+    t: int | None
     n: str | None = None  # 0, 1, 2, 2a, 2b, 2c or 3
     ene: bool | None = None  # extranodal extension
     invaded: frozenset[str] | None = None  # standard names of structures, and the protocol's own places
@@ -56,25 +56,25 @@ def yes_no_unknown(text: str | bool | None, option: str) -> bool | None:
     return _ANSWERS[text.strip().lower()]
 
 
-def chosen_site(text: str | None, sites: Sequence[str]) -> str:
-    site = {_spelt(site): site for site in sites}.get(_spelt(text)) if text else sites[0] if len(sites) == 1 else None
+def chosen_site(text: str | None, sites: Sequence[str], whose: str = "This protocol") -> str:
+    site = {spelt(site): site for site in sites}.get(spelt(text)) if text else sites[0] if len(sites) == 1 else None
     if site is None:
-        raise RefusedError(f"This protocol needs --site with one of: {', '.join(sites)}.")
+        raise RefusedError(f"{whose} needs --site with one of: {', '.join(sites)}.")
     return site
 
 
 def invaded_names(texts: Sequence[str], places: Collection[str], matcher: NameMatcher) -> frozenset[str] | None:
     """None if nothing was stated. A paired structure without a side means both."""
     words = [word.strip() for text in texts for word in re.split("[,;]", text) if word.strip()]
-    if not words or list(map(_spelt, words)) == ["unknown"]:
+    if not words or list(map(spelt, words)) == ["unknown"]:
         return None
-    if NO_INVASION in map(_spelt, words):
+    if NO_INVASION in map(spelt, words):
         if len(words) > 1:
             raise RefusedError(f"--invaded {NO_INVASION} does not go with a list of what is invaded.")
         return frozenset()
     found: set[str] = set()
     for word in words:
-        names = {place for place in places if _spelt(place) == _spelt(word)}
+        names = {place for place in places if spelt(place) == spelt(word)}
         names = names or set(matcher.match_sides(word)) & catalogue().keys()
         if not names:
             known = f", or one of {', '.join(places)}" if places else ""
@@ -83,5 +83,5 @@ def invaded_names(texts: Sequence[str], places: Collection[str], matcher: NameMa
     return frozenset(found)
 
 
-def _spelt(text: str) -> str:
+def spelt(text: str) -> str:
     return re.sub(r"[ _]+", "-", text.strip().lower())

@@ -6,8 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from neckline.geometry.resample import Interpolation
 from neckline.models.bundle import VIEW_AXES, View
-from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import Strict, read_toml
+from neckline.outcome.settings import Strict, read_toml, shipped_or_own
 
 RECIPES = Path(__file__).parent / "recipes"
 WINDOWS_HU = ((-200.0, 250.0), (-1000.0, 1400.0))
@@ -128,7 +127,4 @@ class Recipe(Strict):
 
 
 def read_recipe(name_or_path: str) -> Recipe:
-    shipped = {path.stem: path for path in RECIPES.glob("*.toml")}
-    if name_or_path not in shipped and not Path(name_or_path).is_file():
-        raise RefusedError(f"There is no such recipe. Give a TOML file, or one of {', '.join(sorted(shipped))}.")
-    return read_toml(shipped.get(name_or_path, Path(name_or_path)), Recipe)
+    return read_toml(shipped_or_own(name_or_path, RECIPES, "recipe"), Recipe)

@@ -33,23 +33,42 @@ class Source:
     patient: str
     held_out: bool
     read: Callable[[], Labelled]
+    read_all: Callable[[], tuple[Scan, list[Structure]]] = field(kw_only=True)  # targets too, under the case's names
+    known_as: tuple[str, ...] = field(kw_only=True)  # in the user's tables; never for a log
 
 
 def find_sources(folder: Path, wanted: Sequence[str], matcher: NameMatcher) -> list[Source]:
-    """`wanted` are standard names; without any, every organ is read."""
+    """`wanted` are standard names; without any, `read` gives every organ."""
     if is_dataset(folder):
         cases = read_dataset(folder)
         held_out = {case.patient for case in cases if case.held_out}
         if all(case.patient in held_out for case in cases):
             raise RefusedError("The data set has no case to train on: all are held out or excluded.")
-        return [Source(c.name, c.patient, c.patient in held_out, partial(_of_dataset, c, wanted)) for c in cases]
+        return [
+            Source(
+                case.name,
+                case.patient,
+                case.patient in held_out,
+                partial(_of_dataset, case, wanted),
+                read_all=partial(_all_of_dataset, case),
+                known_as=(case.name, case.patient),
+            )
+            for case in cases
+        ]
     if not (found := find_cases(folder)):
         raise RefusedError(
             "No cases were found. Give a data set, or a folder with a sub-folder per case, each with a CT and "
             "structures."
         )
     return [
-        Source(str(number), str(number), False, partial(_of_folder, case, wanted, matcher))
+        Source(
+            str(number),
+            str(number),
+            False,
+            partial(_of_folder, case, wanted, matcher),
+            read_all=partial(_all_of_folder, case),
+            known_as=(case.name,),
+        )
         for number, case in enumerate(found, start=1)
     ]
 
@@ -66,12 +85,23 @@ def _of_folder(case: Case, wanted: Sequence[str], matcher: NameMatcher) -> Label
         name = matcher.match(own) or (own if own in wanted else None)
         return name if name and _is_learned(name, wanted) else None
 
+    scan, structures = _all_of_folder(case)
+    organs, doubts = recognised(structures, standard_name)
+    return Labelled(scan, organs, doubts=doubts)
+
+
+def _all_of_dataset(case: DatasetCase) -> tuple[Scan, list[Structure]]:
+    """What is drawn over only part of its length would give wrong distances."""
+    scan, structures = case.read()
+    return scan, [each for name, each in structures.items() if name not in case.partial]
+
+
+def _all_of_folder(case: Case) -> tuple[Scan, list[Structure]]:
     if case.structures is None:
         raise RefusedError("It has no structures.")
     ct = read_ct(case.ct)
     check_hounsfield(ct.scan)
-    organs, doubts = recognised(read_structures(case.structures, ct)[0], standard_name)
-    return Labelled(ct.scan, organs, doubts=doubts)
+    return ct.scan, list(read_structures(case.structures, ct)[0])
 
 
 def _is_learned(name: str, wanted: Sequence[str]) -> bool:

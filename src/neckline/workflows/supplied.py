@@ -59,8 +59,7 @@ def implausible(anatomy: Anatomy, supplied: Supplied) -> Iterator[Finding]:
     """Supplied structures whose side or size does not fit their name."""
     claims = [*supplied.structures.items(), *((each.levels[0], each.structure) for each in supplied.merged)]
     paired = [(name, structure) for name, structure in claims if side(name)]
-    known = {name: organ.structure for name, organ in anatomy.organs.items() if organ.structure}
-    if paired and (midline := fit_midline(known)):
+    if paired and (midline := fit_midline(anatomy.known)):
         for name, structure in paired:
             if side(name) * midline.offset_mm(structure.centre_mm) < 0:
                 where = "right" if side(name) > 0 else "left"

@@ -10,12 +10,12 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.targets.derived import ptvs, shells
 from neckline.targets.guarantees import breaches
-from neckline.targets.results import Targets
+from neckline.targets.results import CTV_NAMES, Targets
 from neckline.workflows.contouring import Inputs, Settings
 
 INCOMPLETE_LABEL = "INCOMPLETE"
 _GTV_COLOUR = (255, 40, 40)
-_COLOURS = {"High": (255, 130, 0), "SmallNode": (255, 120, 220), "Mid": (255, 235, 0), "Low": (0, 190, 255)}
+_COLOURS = {"high": (255, 130, 0), "small": (255, 120, 220), "mid": (255, 235, 0), "low": (0, 190, 255)}
 _MOST_PTV_MM = 20
 
 
@@ -24,6 +24,7 @@ class Extras:
     parts: bool = False  # primary and nodal
     shells: bool = False
     ptv_mm: float | None = None
+    probability: bool = False  # of a learned target
 
     def __post_init__(self) -> None:
         if self.ptv_mm is not None and not 0 < self.ptv_mm <= _MOST_PTV_MM:
@@ -38,7 +39,7 @@ def export(
     volumes = [*targets.ctvs.values(), *(targets.parts if extras.parts else ())]
     volumes += shells(targets.ctvs) if extras.shells else []
     volumes += ptvs(targets.ctvs, extras.ptv_mm) if extras.ptv_mm else []
-    styled = [replace(v, colour=_COLOURS[v.name.split("_")[1].split("-")[0]], kind=v.name[:3]) for v in volumes]
+    styled = [_styled(volume, targets) for volume in volumes]
     structures = StructureSet(ct.scan.grid, (*gtvs, *styled, *organs))
     taken = [structure.name.casefold() for structure in structures]
     if twice := [structure.name for structure in styled if taken.count(structure.name.casefold()) > 1]:
@@ -51,3 +52,10 @@ def export(
         remedy = "" if is_exact else " This format cannot hold the CT's uneven slices. Use --format rtstruct."
         raise RefusedError(f"The targets failed a safety check, so nothing was written. {faults[0]}{remedy}")
     return structures, findings
+
+
+def _styled(volume: Structure, targets: Targets) -> Structure:
+    """Parts, shells and PTVs carry their level in their name, and take its colour."""
+    level = volume.name.partition("_")[2].partition("-")[0]
+    dose = next((d for d in targets.ctvs if CTV_NAMES[d] == f"CTV_{level}"), next(iter(targets.ctvs)))
+    return replace(volume, colour=_COLOURS[dose], kind="PTV" if volume.name.upper().startswith("PTV") else "CTV")

@@ -1,0 +1,1 @@
+"""Target volumes by a model that has learned them from the contours of a clinic."""
