@@ -33,7 +33,7 @@ def plant(ct: Path, folder: Path, number: int, pixel_mm: float | None = None) ->
         grid = axial_grid(scan.grid.bounds_mm(), (scan.grid.spacing_mm[0], pixel_mm, pixel_mm))
         scan = Scan(resampled(scan.hu, scan.grid, grid, -1024, interpolation="lanczos").astype(np.int16), grid)
     sign = random.choice([1, -1])
-    primary = _lump(scan, mouth_mm + [sign * 13, 27, -10] + random.normal(0, 4, 3), random.uniform(8, 17, 3))
+    primary = _lump(scan, mouth_mm + random.normal([sign * 13, 27, -10], 4), random.uniform(8, 17, 3))
     masks, target = {"GTVp": primary}, _expanded(scan, primary, PRIMARY_MARGINS, sign)
     if number % 3:
         level = moved(known[f"LN_Neck_II_{'L' if sign > 0 else 'R'}"], scan.grid)

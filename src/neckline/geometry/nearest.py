@@ -36,14 +36,18 @@ def lattice_in(grid: Grid, box: Box, finest_mm: float = 0) -> Grid:
     return Grid(origins, *steps, rows, columns, part.lone_slice_mm * strides[0])
 
 
+def unit_axes(grid: Grid) -> np.ndarray:
+    """As rows: across the slices, down the rows and along the columns."""
+    axes = np.stack([grid.normal, grid.row_step_mm, grid.column_step_mm])
+    return axes / np.linalg.norm(axes, axis=1, keepdims=True)
+
+
 def vectors_to(structure: Structure, lattice: Grid, where: np.ndarray) -> Vectors:
     """At the points `where` of a lattice from `lattice_in`. It is exact however far the structure lies from them.
 
     The ends of the scan are not surface.
     """
-    grid = structure.grid
-    axes = np.stack([grid.normal, grid.row_step_mm, grid.column_step_mm])
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    grid, axes = structure.grid, unit_axes(structure.grid)
     inside = moved(replace(structure, outlines=None), lattice).mask_in(lattice.whole) & where
     around = grown(structure.box, (1, 1, 1), grid.shape)
     offsets = np.empty((*lattice.shape, 3), np.float32)

@@ -127,7 +127,8 @@ def _told(setting: Setting, recipe: Recipe) -> str:
     if recipe.learning.pretrain_epochs:
         for name in ("l2", "sparsity", "proportion"):
             parts.append(f"{name} {'/'.join(f'{getattr(each, name):g}' for each in setting.penalties)}")
-    return ", ".join([*parts, *([f"decay {setting.decay:g}"] if setting.decay else [])])
+    prices = {"decay": setting.decay, "lasso": setting.lasso}
+    return ", ".join([*parts, *(f"{name} {value:g}" for name, value in prices.items() if value)])
 
 
 def _spread(values: np.ndarray, places: int) -> list[str]:

@@ -16,7 +16,7 @@ from neckline.models.bundle import DESCRIPTION_NAME
 from neckline.models.perceptron import Activation, Perceptron
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, validated
-from neckline.targets.learned.scene import column_count
+from neckline.targets.learned.encoding import about_anatomy
 from neckline.targets.learned.settings import Features, Shaping
 from neckline.targets.protocol import Crop, Dose, within
 from neckline.targets.results import CTV_NAMES
@@ -139,6 +139,6 @@ def read_target_model(folder: Path) -> TargetModel:
                 )
                 for at, network in enumerate(description.networks)
             )
-        if any(len(network.layers[0][0]) != column_count(description.features) for network in networks):
+        if any(len(network.layers[0][0]) != len(about_anatomy(description.features)) for network in networks):
             raise RefusedError(f"The features in the model's {DESCRIPTION_NAME} were changed. Copy the model again.")
     return TargetModel(description, networks, hashlib.sha256(text).hexdigest())

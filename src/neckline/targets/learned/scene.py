@@ -1,7 +1,7 @@
 """One case as a network sees it: a row of features for each lattice point near the tumour."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -15,19 +15,22 @@ from neckline.geometry.scan import AIR_HU
 from neckline.geometry.upright import Upright
 from neckline.models.perceptron import Perceptron
 from neckline.targets.case import Case
-from neckline.targets.learned.settings import BONE, NODES, PRIMARY, TUMOUR, Features, Shaping, mirrored_map, parts_of
+from neckline.targets.learned.encoding import COLUMNS, about_anatomy, as_angles, as_blurred, as_unit
+from neckline.targets.learned.settings import (
+    BLURRED,
+    BONE,
+    NODES,
+    PRIMARY,
+    TUMOUR,
+    Features,
+    Shaping,
+    mirrored_map,
+    parts_of,
+)
 from neckline.targets.protocol import AIR, AIR_BELOW_HU
 
 _BONE_ABOVE_HU = 250
 _BEYOND_SKIN_MM = 10
-_FAR_MM = 120  # what is farther, or missing, reads as this
-_FINE_MM = 10  # the unit encoding spends most of its range within this of a surface
-_CONTEXT_COLUMNS = 8
-_COLUMNS = {"unit": 4, "angles": 3}  # of each map. The second changes its sign in a mirror
-
-
-def column_count(settings: Features) -> int:
-    return _COLUMNS[settings.encoding] * len(settings.maps) + _CONTEXT_COLUMNS * settings.context
 
 
 class Scene:
@@ -97,9 +100,9 @@ class Scene:
 
     def _rows(self, mirror: bool) -> np.ndarray:
         """A view of an array that is stored by column."""
-        maps, width = self._settings.maps, _COLUMNS[self._settings.encoding]
+        maps, width = self._settings.maps, COLUMNS[self._settings.encoding]
         if not mirror:
-            columns = np.empty((column_count(self._settings), np.count_nonzero(self.region)), np.float32)
+            columns = np.empty((len(about_anatomy(self._settings)), np.count_nonzero(self.region)), np.float32)
             for column, values in zip(columns, self._columns(), strict=True):
                 column[:] = values
             return columns.T
@@ -112,26 +115,16 @@ class Scene:
         return columns.T
 
     def _columns(self) -> Iterator[np.ndarray | float]:
-        encoded = cache(self._encoded)
         for name in self._settings.maps:
-            structure = self.structure(name)
-            yield from encoded(structure) if structure is self.tumour else self._encoded(structure)
+            structure = self.structure(BLURRED.get(name, name))
+            if name in BLURRED:
+                yield from as_blurred(structure, self.lattice, self.region)
+            elif self._settings.encoding == "unit":
+                yield from as_unit(structure and self.vectors(structure), self._case.scan.grid)
+            else:
+                yield from as_angles(structure and self.vectors(structure))
         if self._settings.context:
             yield from self._context()
-
-    def _encoded(self, structure: Structure | None) -> list[np.ndarray | float]:
-        is_unit = self._settings.encoding == "unit"
-        if structure is None:
-            return [np.arcsinh(_FAR_MM / _FINE_MM), 0, 0, 0] if is_unit else [_FAR_MM, 0, 0]
-        vectors, grid = self.vectors(structure), structure.grid
-        x, y, z = vectors.direction.T
-        if not is_unit:  # azimuth from the front towards the left, and elevation
-            return [vectors.distance_mm.clip(-_FAR_MM, _FAR_MM), np.arctan2(x, -y), np.arcsin(z.clip(-1, 1))]
-        # The surface lies half a voxel short of the nearest centre. So scans of any resolution read alike.
-        spacing = Upright.of(grid).spacing_mm(grid)[::-1].astype(np.float32)
-        half_mm = np.sqrt(np.square(vectors.direction) @ spacing**2) / 2
-        distance_mm = vectors.distance_mm - np.copysign(half_mm, vectors.distance_mm)
-        return [np.arcsinh(distance_mm.clip(-_FAR_MM, _FAR_MM) / _FINE_MM), x, y, z]
 
     def _context(self) -> Iterator[np.ndarray | float]:
         """None of it changes in a mirror."""

@@ -8,7 +8,8 @@ from neckline.outcome.settings import Strict
 from neckline.targets.protocol import AIR, within
 
 TUMOUR, PRIMARY, NODES, BONE = "tumour", "primary", "nodes", "bone"
-NOT_ANATOMY = (TUMOUR, PRIMARY, NODES, AIR, BONE)
+BLURRED = {"blurred primary": PRIMARY, "blurred nodes": NODES}
+NOT_ANATOMY = (TUMOUR, PRIMARY, NODES, *BLURRED, AIR, BONE)
 MOST_REACH_MM = 200
 _MOST_MAPS = 64
 
@@ -29,6 +30,8 @@ class Features(Strict):
         within(len(self.maps), 1, _MOST_MAPS, "the number of maps")
         if unknown := [name for name in self.anatomy if name not in catalogue()]:
             raise ValueError(f"'{unknown[0]}' is no structure that neckline knows, nor one of {', '.join(NOT_ANATOMY)}")
+        if self.encoding != "unit" and BLURRED.keys() & set(self.maps):
+            raise ValueError('the blurred maps need encoding = "unit"')
         if lone := [name for name in self.maps if mirrored_map(name) not in self.maps]:
             raise ValueError(f"maps has {lone[0]}, so it needs {mirrored_map(lone[0])} too")
 

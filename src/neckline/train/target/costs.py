@@ -9,7 +9,7 @@ import numpy as np
 from neckline.models.perceptron import Activation, Layer, forward, logistic
 
 Cost = tuple[float, np.ndarray]  # the value and its gradient
-_NEVER_QUITE = 1e-6  # keeps the logarithms of a mean activation finite
+_NEVER_QUITE = 1e-6  # keeps logarithms and slopes finite at zero
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,15 @@ def sparse_reconstruction(parameters: np.ndarray, sizes: Sequence[int], inputs: 
     value = np.einsum("ij,ij->i", errors, errors).mean(dtype=float) + asked.sparsity * divergence.sum()
     gradient = _backward(layers, values, 2 / len(inputs) * errors * decoded * (1 - decoded), "logistic", pull)
     return _with_l2(float(value), gradient, layers, sizes, asked.l2)
+
+
+def with_lasso(cost: Cost, parameters: np.ndarray, sizes: Sequence[int], prices: np.ndarray) -> Cost:
+    """Each input pays for the length of its weights, so one that adds little ends up unused."""
+    value, gradient = cost
+    weights, slopes = (layers_of(each, sizes[:2])[0][0] for each in (parameters, gradient))
+    lengths = np.sqrt(np.einsum("ij,ij->i", weights, weights) + _NEVER_QUITE)
+    slopes += weights * (prices / lengths)[:, None]
+    return value + float(prices @ lengths), gradient
 
 
 def _backward(

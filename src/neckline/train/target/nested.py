@@ -24,7 +24,7 @@ _LEAST_VOXELS = 500  # of a case
 _TRAINING_CURVES = 20  # cases
 
 LeftOut = frozenset[int]
-Fit = Callable[..., list[Perceptron]]
+Fit = Callable[[np.ndarray, np.ndarray, Setting, Recipe], list[Perceptron]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,5 +133,4 @@ class _Run:
     def _fit(self, left_out: LeftOut, setting: Setting) -> list[Perceptron]:
         kept = [sample for sample, fold in zip(self._samples, self.folds, strict=True) if fold not in left_out]
         inputs = np.ascontiguousarray(np.concatenate([sample.inputs[setting.mirror] for sample in kept]))
-        inside, recipe = np.concatenate([sample.inside for sample in kept]), self._recipe
-        return self._fitter(inputs, inside, setting, recipe.learning, recipe.grid.epochs, recipe.seed)
+        return self._fitter(inputs, np.concatenate([sample.inside for sample in kept]), setting, self._recipe)

@@ -1,5 +1,6 @@
 """The settings of a run of `train target`."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -24,6 +25,7 @@ class Setting:
     widths: tuple[int, ...]
     penalties: tuple[Penalties, ...]
     decay: float
+    lasso: float
     mirror: bool
 
 
@@ -37,12 +39,13 @@ class Grid(Strict):
     sparsity: ByLayer = ((0,),)
     proportion: ByLayer = ((0.1,),)
     decay: tuple[float, ...] = (0,)  # the L2 weight of supervised training
+    lasso: tuple[float, ...] = (0,)  # the price of each feature of anatomy that a network uses
     mirror: tuple[bool, ...] = (False,)
     least_gain: float = 0  # in Dice, that a combination needs to win over the first
 
     def __post_init__(self) -> None:
         by_layer = (*self.widths, *self.l2, *self.sparsity, *self.proportion)
-        lists = (self.widths, self.epochs, self.l2, self.sparsity, self.proportion, self.decay, self.mirror)
+        lists = (self.widths, self.epochs, self.l2, self.sparsity, self.proportion, self.decay, self.lasso, self.mirror)
         if not all(lists) or not all(by_layer):
             raise ValueError("no list may be empty")
         if list(self.epochs) != sorted(set(self.epochs)):
@@ -51,15 +54,19 @@ class Grid(Strict):
             ("widths", [width for each in self.widths for width in each], 1, 1024),
             ("the number of layers", [len(each) for each in self.widths], 1, 8),
             ("epochs", self.epochs, 1, 10_000),
-            ("each penalty", [*self.decay, *(value for each in self.l2 + self.sparsity for value in each)], 0, 100),
+            (
+                "each penalty",
+                [value for each in (*self.l2, *self.sparsity, self.decay, self.lasso) for value in each],
+                0,
+                100,
+            ),
             ("proportion", [value for each in self.proportion for value in each], 0.001, 0.999),
             ("least_gain", [self.least_gain], 0, 1),
         )
         for what, values, low, high in limits:
             for value in values:
                 within(value, low, high, what)
-        combinations = len(self.widths) * len(self.l2) * len(self.sparsity) * len(self.proportion) * len(self.decay)
-        within(combinations * len(self.mirror), 1, _MOST_SETTINGS, "the number of combinations")
+        within(math.prod(map(len, lists)) / len(self.epochs), 1, _MOST_SETTINGS, "the number of combinations")
 
     @property
     def settings(self) -> list[Setting]:
@@ -68,7 +75,7 @@ class Grid(Strict):
             layers = range(len(widths))
             penalties = tuple(Penalties(*(each[min(at, len(each) - 1)] for each in asked)) for at in layers)
             units = tuple(map(int, widths))
-            found += [Setting(units, penalties, *rest) for rest in product(self.decay, self.mirror)]
+            found += [Setting(units, penalties, *rest) for rest in product(self.decay, self.lasso, self.mirror)]
         return list(dict.fromkeys(found))
 
 

@@ -17,7 +17,7 @@ from neckline.outcome.whole import UNFINISHED_PREFIX, replacing
 from neckline.segment.anatomy import Anatomy
 from neckline.train.target.costs import flat, layers_of
 from neckline.train.target.fitting import fit
-from neckline.train.target.recipe import Learning, Setting
+from neckline.train.target.recipe import Recipe, Setting
 
 _DAMAGED = "A file in the training's cache is damaged. Delete that folder and run again."
 _ENDINGS = (".anatomy.npz", ".anatomy.json", ".fit.npy")
@@ -59,23 +59,16 @@ class Store:
 
         return read
 
-    def fit(
-        self,
-        inputs: np.ndarray,
-        inside: np.ndarray,
-        setting: Setting,
-        learning: Learning,
-        epochs: Sequence[int],
-        seed: int,
-    ) -> list[Perceptron]:
-        path = self.folder / f"{_hash([setting, learning, epochs, seed], [inputs, inside])}{_ENDINGS[2]}"
+    def fit(self, inputs: np.ndarray, inside: np.ndarray, setting: Setting, recipe: Recipe) -> list[Perceptron]:
+        facts = [setting, recipe.features, recipe.learning, recipe.grid.epochs, recipe.seed]
+        path = self.folder / f"{_hash(facts, [inputs, inside])}{_ENDINGS[2]}"
         if not path.exists():
-            networks = fit(inputs, inside, setting, learning, epochs, seed)
+            networks = fit(inputs, inside, setting, recipe)
             with replacing(path) as beside:
                 np.save(beside, np.stack([flat(network.layers) for network in networks]))
         with refusing(_DAMAGED):
             sizes = [inputs.shape[1], *setting.widths, 2]
-            return [Perceptron(tuple(layers_of(row, sizes)), learning.activation) for row in np.load(path)]
+            return [Perceptron(tuple(layers_of(row, sizes)), recipe.learning.activation) for row in np.load(path)]
 
     def clear(self) -> None:
         """Only what was written here, and the folder if nothing else is in it."""
