@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from neckline.anatomy.catalogue import BODY
 from neckline.geometry import Origin
@@ -16,18 +17,18 @@ from neckline.targets.case import Answer, Case
 from neckline.targets.edges import outlined_targets
 from neckline.targets.learned.guard import TIDY, Guard
 from neckline.targets.learned.model import Description, Group, TargetModel
-from neckline.targets.learned.scene import Scene
+from neckline.targets.learned.scene import BONE_ABOVE_HU, Scene
 from neckline.targets.learned.scope import LANDMARKS, group_for, profile_of
 from neckline.targets.learned.settings import TUMOUR, Features
 from neckline.targets.margins import Expansion
-from neckline.targets.protocol import DOSES, Crop, Dose, Margin, Protocol, Rule
+from neckline.targets.protocol import AIR_BELOW_HU, DOSES, Crop, Dose, Margin, Protocol, Rule
 from neckline.targets.protocol_files import structures_used
 from neckline.targets.refusals import check_case
 from neckline.targets.results import Gap, Promise, Reduction, Step, Targets
 
 _GTV = Margin(why="The GTV, whatever the model gives", source="R", around="primary", mm=0, to="high")
 _BEYOND_REACH_MM = 10
-_MISSED_SHARE = 0.02
+_MISSED_SHARE, _BARE_SHARE = 0.02, 0.1
 _ISLAND_CC = 1
 
 
@@ -153,8 +154,15 @@ class _Level:
         yield from self._prediction.findings
         tumour = self.guard.tumour
         if (missed := np.count_nonzero(tumour & ~self._asked) / np.count_nonzero(tumour)) > _MISSED_SHARE:
-            message = f"The model left out {missed:.0%} of the GTV. {self.name} holds it, but has no margin there."
+            message = f"The model left out {missed:.0%} of the GTV. {self.name} holds it all the same."
             yield Finding(Severity.PROBLEM, "gtv-missed", message, self.name)
+        hu = self.guard.canvas.of_scan(self._case.scan.hu)
+        rim = (
+            ndimage.binary_dilation(tumour) & ~tumour & ~self.guard.barred & (hu > AIR_BELOW_HU) & (hu < BONE_ABOVE_HU)
+        )
+        if (bare := np.count_nonzero(rim & ~self.volume) / max(np.count_nonzero(rim), 1)) > _BARE_SHARE:
+            message = f"{self.name} has no margin on {bare:.0%} of the GTV's surface that faces soft tissue. Check it."
+            yield Finding(Severity.CHECK, "no-margin", message, self.name)
         labels, sizes = pieces(self.volume, diagonal=True)
         sizes[labels[tumour]] = 0
         if (apart_cc := sizes.sum() * np.prod(self.guard.canvas.spacing_mm) / 1000) > _ISLAND_CC:

@@ -29,7 +29,7 @@ from neckline.targets.learned.settings import (
 )
 from neckline.targets.protocol import AIR, AIR_BELOW_HU
 
-_BONE_ABOVE_HU = 250
+BONE_ABOVE_HU = 250
 _BEYOND_SKIN_MM = 10
 
 
@@ -79,7 +79,7 @@ class Scene:
         case = self._case
         if name in (AIR, BONE):
             hu = case.scan.hu[self.box]
-            mask = hu < AIR_BELOW_HU if name == AIR else hu > _BONE_ABOVE_HU
+            mask = hu < AIR_BELOW_HU if name == AIR else hu > BONE_ABOVE_HU
             parts = [Structure.from_mask(name, case.scan.grid, mask, self.box)]
         elif name == TUMOUR or (name == PRIMARY and self._is_whole):
             parts = [self.tumour]

@@ -81,10 +81,10 @@ def _about_model(profile: Profile, group: Group, description: Description) -> It
         message = f"The tumour measures {profile.volume_cc:.1f} cc, and in training {least_cc:g} to {most_cc:g} cc."
         yield Finding(Severity.CHECK, "unusual-size", message)
     if not description.beats_margins:
-        yield Finding(Severity.CHECK, "no-better-than-margin", f"{description.name}: {description.verdict}")
+        yield Finding(Severity.CHECK, "no-better-than-margin", f"{description.target}: {description.verdict}")
     if group.patients < _FEW_PATIENTS:
-        message = f"{description.name} was trained on only {group.patients} such patients ({group.label})."
+        message = f"The model '{description.name}' was trained on only {group.patients} such patients ({group.label})."
         yield Finding(Severity.CHECK, "few-patients", message)
     if not description.sites:
-        message = f"No site was stated when {description.name} was trained. Only the tumour's place was checked."
+        message = f"No site was stated when '{description.name}' was trained. Only the tumour's place was checked."
         yield Finding(Severity.NOTE, "site-not-stated", message)
