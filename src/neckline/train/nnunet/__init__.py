@@ -1,0 +1,1 @@
+"""Converting trained nnU-Net models to bundles."""
