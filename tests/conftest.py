@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_installed_models(tmp_path_factory):
+    """No test, and no process that one starts, sees the models of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NECKLINE_MODELS", str(tmp_path_factory.mktemp("no-models")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def formats():
     return data_set("formats")
