@@ -22,7 +22,7 @@ from neckline.metrics.agreement import agreement
 from neckline.metrics.settings import MetricSettings
 from neckline.workflows.contour import Settings, contour
 
-SETTINGS = Settings(also=["all"])
+SETTINGS = Settings(["built-in"], also=["all"])
 CHAIN = ("II", "III", "IVA")
 ONE_TO_FIVE = ("LN_Neck_IA", *(f"LN_Neck_{level}_{s}" for level in ("IB", *CHAIN, "IVB", "VA", "VB") for s in "LR"))
 BESIDE_MM, TREATED_MM2 = 20, 200  # a side is treated on a slice with this much PTV, this far from the cord

@@ -15,6 +15,17 @@ OUTER_SURFACES = (BODY, "External", "Skin")  # these show the face
 
 
 @dataclass(frozen=True)
+class Place(Strict):
+    """Half of a structure lies within this distance of some of the built-in model's."""
+
+    near: tuple[str, ...]  # a paired one is named without its side
+    within_mm: float
+
+    def names_for(self, name: str) -> list[str]:
+        return [each for near in self.near for each in sided(near) if side(each) * side(name) >= 0]
+
+
+@dataclass(frozen=True)
 class Entry(Strict):
     colour: tuple[int, int, int] = (255, 255, 255)
     kind: str = "ORGAN"
@@ -23,6 +34,8 @@ class Entry(Strict):
     runs_on: bool = False
     joins: str | None = None
     is_parted: bool = False
+    place: Place | None = None
+    under: str | None = None
 
 
 @dataclass(frozen=True)

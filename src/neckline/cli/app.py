@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, dataset, names, review, study, targets, train
+from neckline.cli import compare, contour, convert, dataset, models, names, review, study, targets, train
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
@@ -31,6 +31,7 @@ training = typer.Typer(no_args_is_help=True, help="Train a model on your own cas
 training.command()(train.organs)
 training.command()(train.pack)
 app.add_typer(training, name="train")
+app.add_typer(models.models, name="models")
 
 
 def _show_version(asked: bool) -> None:

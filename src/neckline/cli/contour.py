@@ -21,7 +21,9 @@ def contour(
     out: Out,
     model: Annotated[
         list[Path] | None,
-        typer.Option(help="A model's folder, or `built-in`. Repeat it: the first that has a structure draws it."),
+        typer.Option(
+            help="A name from `neckline models list`, or a folder. Repeat it: the first to have a structure wins."
+        ),
     ] = None,
     template: TemplateFile = None,
     also: Also = None,

@@ -70,14 +70,19 @@ def _is_hidden(name: str) -> bool:
     return (name.startswith(".") and name not in (".", "..")) or name == "__MACOSX"
 
 
+def is_bomb(members: list[zipfile.ZipInfo]) -> bool:
+    sizes = [member.file_size for member in members]  # zipfile never yields more than these
+    packed = sum(member.compress_size for member in members)
+    return sum(sizes) > min(MAX_ZIP_BYTES, max(_BOMB_BYTES, _BOMB_RATIO * packed)) or max([0, *sizes]) > MAX_FILE_BYTES
+
+
 def _members(archive: zipfile.ZipFile) -> list[File]:
     members = [member for member in archive.infolist() if not member.is_dir()]
     _check_number(len(members))
-    sizes = [member.file_size for member in members]  # zipfile never yields more than these
-    packed = sum(member.compress_size for member in members)
-    if sum(sizes) > min(MAX_ZIP_BYTES, max(_BOMB_BYTES, _BOMB_RATIO * packed)) or max([0, *sizes]) > MAX_FILE_BYTES:
+    if is_bomb(members):
+        size = sum(member.file_size for member in members)
         raise RefusedError(
-            f"The zip file would unpack to {sum(sizes) / 1e9:.1f} GB, far more than scans of its size do. "
+            f"The zip file would unpack to {size / 1e9:.1f} GB, far more than scans of its size do. "
             "If it is sound, unpack it and give the folder."
         )
     if any(member.flag_bits & 1 for member in members):

@@ -1,7 +1,8 @@
 """From a CT to checked anatomy, with one or more models."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from neckline.anatomy.body import patient_only, rough_body
 from neckline.anatomy.catalogue import BODY
@@ -44,38 +45,68 @@ def segment(
     progress: Progress = silent,
     supplied: Mapping[str, Structure] | None = None,
 ) -> Anatomy:
-    """A structure comes from `supplied`, else from the first network that has it, else from the first atlas.
-
-    The first model always runs, since it refuses what is not a neck.
-    """
-    check_hounsfield(scan)
-    check_no_blank_slice(scan)
+    """A structure comes from `supplied`, else from the first network that has it, else from the first atlas."""
     progress("Finding the patient", 0)
-    rough = rough_body(scan)
-    if rough.is_empty:
-        raise RefusedError("No patient was found in the scan. Give a head-and-neck planning CT.")
-    patient = patient_only(scan, rough)
-    organs = {name: Organ(name, Status.SUPPLIED, structure) for name, structure in (supplied or {}).items()}
-    left_over = set(names) - {BODY, *organs, *(name for bundle in bundles for name in bundle.description.names)}
-    located = []
-    for number, bundle in enumerate(bundles):
-        # Estimates are shaped by their neighbours, asked for or not.
-        wanted = [name for name in bundle.description.names if left_over or (name in names and name not in organs)]
-        if wanted or number == 0:
-            progress("Contouring organs", 0.1 + 0.4 * number / len(bundles))
-            location = _location(patient, bundle)
-            found = {organ.name: organ for organ in find_organs(scan, patient, bundle, location, wanted)}
-            organs = found | organs
-            located.append((bundle, location, found))
-    for bundle, location, guides in located:
-        if wanted := [name for name in bundle.names if name in left_over and name not in organs]:
-            progress("Estimating anatomy", 0.5)
-            organs |= _estimates(scan, patient, bundle, location, guides, wanted, organs)
+    segmenter = Segmenter(scan)
+    given = {name: Organ(name, Status.SUPPLIED, structure) for name, structure in (supplied or {}).items()}
+    organs = segmenter.organs(bundles, names, given, progress)
     progress("Outlining the body", 0.9)
-    body = body_outline(scan, rough)
-    findings = organ_findings([organs[name] for name in dict.fromkeys(names) if name in organs and name != BODY])
-    organs.setdefault(BODY, Organ(BODY, Status.CONTOURED, body))
-    return Anatomy(organs, findings + scan_findings(body))
+    return segmenter.checked(organs, names)
+
+
+class Segmenter:
+    """One scan. However often it is asked, each network runs on it once."""
+
+    def __init__(self, scan: Scan) -> None:
+        check_hounsfield(scan)
+        check_no_blank_slice(scan)
+        self._scan, self._rough = scan, rough_body(scan)
+        if self._rough.is_empty:
+            raise RefusedError("No patient was found in the scan. Give a head-and-neck planning CT.")
+        self._patient = patient_only(scan, self._rough)
+        self._runs: dict[int, tuple[Location, dict[str, Organ]]] = {}  # by the bundle's identity
+
+    @cached_property
+    def body(self) -> Structure:
+        return body_outline(self._scan, self._rough)
+
+    def organs(
+        self, bundles: Sequence[Bundle], names: Sequence[str], given: Mapping[str, Organ], progress: Progress
+    ) -> dict[str, Organ]:
+        """The first model always runs, since it refuses what is not a neck."""
+        organs = dict(given)
+        left_over = set(names) - {BODY, *organs, *(name for bundle in bundles for name in bundle.description.names)}
+        located = []
+        for number, bundle in enumerate(bundles):
+            # Estimates are shaped by their neighbours, asked for or not.
+            wanted = [name for name in bundle.description.names if left_over or (name in names and name not in organs)]
+            if wanted or number == 0:
+                progress("Contouring organs", 0.1 + 0.4 * number / len(bundles))
+                location, found = self._run(bundle, wanted)
+                organs = found | organs
+                located.append((bundle, location, found))
+        for bundle, location, guides in located:
+            if wanted := [name for name in bundle.names if name in left_over and name not in organs]:
+                progress("Estimating anatomy", 0.5)
+                estimates = _estimates(self._scan, self._patient, bundle, location, guides, wanted, organs)
+                organs = _drawn_by(bundle, estimates.values()) | organs
+        return organs
+
+    def checked(self, organs: Mapping[str, Organ], names: Sequence[str]) -> Anatomy:
+        findings = organ_findings([organs[name] for name in dict.fromkeys(names) if name in organs and name != BODY])
+        body = organs.get(BODY) or Organ(BODY, Status.CONTOURED, self.body)
+        return Anatomy({**organs, BODY: body}, findings + scan_findings(self.body))
+
+    def _run(self, bundle: Bundle, names: list[str]) -> tuple[Location, dict[str, Organ]]:
+        if id(bundle) not in self._runs or not set(names) <= self._runs[id(bundle)][1].keys():
+            location = _location(self._patient, bundle)
+            found = find_organs(self._scan, self._patient, bundle, location, names)
+            self._runs[id(bundle)] = location, _drawn_by(bundle, found)
+        return self._runs[id(bundle)]
+
+
+def _drawn_by(bundle: Bundle, organs: Iterable[Organ]) -> dict[str, Organ]:
+    return {organ.name: replace(organ, source=bundle.description.name) for organ in organs}
 
 
 def _location(patient: Scan, bundle: Bundle) -> Location:

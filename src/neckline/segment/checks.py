@@ -15,7 +15,7 @@ from neckline.segment.organs import Organ, Status
 _LEAST_AGREEMENT = 0.85
 _SIDE_RATIO = 1.7
 _COMPARED_CC = 3  # below this, a few voxels decide the ratio
-_POOR_FIT = 1.15
+POOR_FIT = 1.15
 _END_SLACK_MM = 5
 _ABSENCES = {
     Status.NOT_FOUND: (
@@ -91,7 +91,7 @@ def _extent(organ: Organ, structure: Structure) -> Doubts:
                 "unusual-size",
                 f"measures {volume:.{1 if volume >= 1 else 2}f} cc, outside the usual {least:g} to {most:g} cc",
             )
-    if organ.misfit > _POOR_FIT:
+    if organ.misfit > POOR_FIT:
         yield (
             Severity.CHECK,
             "poor-fit",

@@ -38,6 +38,7 @@ class Organ:
     at_model_limit: bool = False  # it reaches the end of the region in which the model may draw
     misfit: float = 0.0  # between the atlas and the image around it; nearly all training scans stay below 1
     surrogate: bool = False
+    source: str | None = None  # the name of the model that drew it
 
 
 def find_organs(scan: Scan, patient: Scan, bundle: Bundle, location: Location, names: list[str]) -> list[Organ]:

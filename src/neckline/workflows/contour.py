@@ -13,7 +13,6 @@ from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.report.contour import write_contour_report
-from neckline.segment.anatomy import available_names
 from neckline.workflows.contouring import Settings, exported_organs, find_anatomy, read_inputs
 from neckline.workflows.supplied import supplied_anatomy
 
@@ -38,10 +37,10 @@ def contour(
 
 def contour_into(folder: Path, path: Path, settings: Settings, record: RunRecord, progress: Progress) -> Contoured:
     """The work of `contour`, for callers that stage the folder themselves."""
-    bundles, template = settings.loaded
+    template = settings.loaded[1]
     progress("Reading the CT", 0)
     inputs = read_inputs(path, settings, record)
-    supplied = supplied_anatomy(inputs.given, available_names(bundles), NameMatcher(settings.aliases), template)
+    supplied = supplied_anatomy(inputs.given, settings.available, NameMatcher(settings.aliases), template)
     if settings.structures is not None and not supplied.findings and not supplied.merged:
         raise RefusedError(
             "None of the structures you gave has a name that neckline knows. `neckline names` shows how names match, "

@@ -12,13 +12,15 @@ from neckline.geometry import Structure, StructureSet
 from neckline.io.ct import Ct, read_ct
 from neckline.io.formats import StructureFormat
 from neckline.io.structures import check_writable, default_format, read_structures, structures_sha256
-from neckline.models.bundle import BUILT_IN, Bundle, read_bundle
+from neckline.models.bundle import Bundle
+from neckline.models.chosen import Chosen, choose
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress
 from neckline.outcome.record import RunRecord
 from neckline.segment.anatomy import Anatomy, available_names, default_names, segment
 from neckline.segment.organs import Organ
+from neckline.workflows.contouring_record import models_summary
 from neckline.workflows.supplied import Supplied, implausible
 from neckline.workflows.supplied_levels import with_merged_levels
 
@@ -27,7 +29,7 @@ from neckline.workflows.supplied_levels import with_merged_levels
 class Settings:
     """Models and template are read once, however many scans are contoured with them."""
 
-    models: Sequence[Path | str] = ()  # folders, or "built-in", which is the default
+    models: Sequence[Path | str] = ()  # folders, installed names or "built-in"; by default it and all installed
     template: Path | None = None
     format: StructureFormat | None = None  # by default RTSTRUCT for a DICOM CT, else NIfTI
     series: str | None = None
@@ -37,11 +39,20 @@ class Settings:
     aliases: Path | None = None
 
     @cached_property
+    def chosen(self) -> Chosen:
+        return choose(self.models)
+
+    @property
+    def available(self) -> list[str]:
+        return list(dict.fromkeys([*available_names(self.chosen.bundles), *self.chosen.listed_names()]))
+
+    @cached_property
     def loaded(self) -> tuple[list[Bundle], Template]:
-        folders = [BUILT_IN if str(model) == BUILT_IN.name else Path(model) for model in self.models or [BUILT_IN]]
-        bundles = [read_bundle(folder) for folder in folders]
-        template = template_for(available_names(bundles), self.template, default_names(bundles), self.also)
+        bundles = self.chosen.bundles
+        usual = list(dict.fromkeys([*default_names(bundles), *self.chosen.listed_names(on_request=False)]))
+        template = template_for(self.available, self.template, usual, self.also)
         predicted = {BODY, *(name for bundle in bundles for name in bundle.description.names)}
+        predicted |= self.chosen.never_estimated()
         for choice in template.structures:
             if choice.structure not in predicted and len(choice.local_name) >= template.longest_name:
                 raise RefusedError(
@@ -51,8 +62,7 @@ class Settings:
 
     def keeping(self, supplied: Supplied) -> "Settings":
         """Unless a template says otherwise, all the anatomy that a user gave is exported."""
-        bundles, template = self.loaded
-        more = (supplied.structures.keys() & set(available_names(bundles))) - {c.structure for c in template.structures}
+        more = (supplied.structures.keys() & set(self.available)) - {c.structure for c in self.loaded[1].structures}
         return replace(self, also=[*self.also, *sorted(more)]) if more and not self.template else self
 
 
@@ -84,13 +94,21 @@ def find_anatomy(
 ) -> tuple[Anatomy, list[Finding]]:
     """The template's structures and those of `also` that can be had; and what there is to say of the supplied ones."""
     bundles, template = settings.loaded
-    known = {*available_names(bundles), *supplied.structures}
+    known = {*settings.available, *supplied.structures}
     more = [*also, *(name for merged in supplied.merged for name in merged.levels)]
     names = [*(choice.structure for choice in template.structures), *(name for name in more if name in known)]
     with record.timed("contour"):
-        anatomy = segment(ct.scan, bundles, list(dict.fromkeys(names)), progress, supplied.structures)
+        names = list(dict.fromkeys(names))
+        if settings.chosen.listed:
+            # Imported late: a run without imported models has no use for it.
+            from neckline.segment.combining import combine
+
+            bundles = settings.chosen.with_fallback
+            anatomy, attempts = combine(ct.scan, settings.chosen, names, progress, supplied.structures)
+        else:
+            anatomy, attempts = segment(ct.scan, bundles, names, progress, supplied.structures), []
         anatomy, divided = with_merged_levels(anatomy, supplied.merged)
-    record.models = [{"name": bundle.description.name, "sha256": bundle.sha256} for bundle in bundles]
+    record.models = models_summary(bundles, attempts, [anatomy.organs[n] for n in names if n in anatomy.organs])
     record.structures = [_summary(choice, anatomy.organs[choice.structure]) for choice in template.structures]
     return anatomy, [*supplied.findings, *divided, *implausible(anatomy, supplied)]
 
@@ -104,6 +122,8 @@ def _summary(choice: Choice, organ: Organ) -> dict[str, Any]:
     summary: dict[str, Any] = {"name": choice.local_name, "standard_name": organ.name, "status": organ.status}
     if organ.structure:
         summary |= {"origin": organ.structure.origin, "volume_cc": round(organ.structure.volume_cc, 2)}
+    if organ.structure and organ.source:
+        summary["source"] = organ.source
     if organ.surrogate:
         summary["surrogate"] = True
     return summary

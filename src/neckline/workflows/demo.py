@@ -1,10 +1,11 @@
-"""The main jobs, on a built-in patient."""
+"""The main jobs, on a built-in patient and with the built-in model alone."""
 
 from pathlib import Path
 
 from neckline.io.ct import read_ct
 from neckline.io.dicom_writing import write_ct_series
 from neckline.io.rtstruct_writing import write_rtstruct
+from neckline.models.bundle import BUILT_IN
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RECORD_NAME, RunRecord
 from neckline.outcome.whole import whole_result
@@ -31,7 +32,7 @@ def demo(out: Path, *, overwrite: bool = False, progress: Progress = silent) -> 
             description="Average of OpenKBP scans, not a person",
         )
         record = RunRecord("demo")
-        contoured = contour_into(folder, folder / "ct", Settings(), record, part_of(progress, 0, 0.45))
+        contoured = contour_into(folder, folder / "ct", Settings([BUILT_IN.name]), record, part_of(progress, 0, 0.45))
         with record.timed("targets"):
             _targets_into(folder, part_of(progress, 0.45, 1))
         # Written again, since --overwrite replaces only the files that it lists.
@@ -46,4 +47,5 @@ def _targets_into(folder: Path, progress: Progress) -> None:
     assert ct.dicom is not None
     write_rtstruct(demo_tumour(ct.scan.grid), ct.dicom, gtvs, LABEL, False)
     (folder / "targets").mkdir()
-    targets_into(folder / "targets", folder / "ct", _CASE, Settings(structures=gtvs), RunRecord("demo"), progress)
+    settings = Settings([BUILT_IN.name], structures=gtvs)
+    targets_into(folder / "targets", folder / "ct", _CASE, settings, RunRecord("demo"), progress)

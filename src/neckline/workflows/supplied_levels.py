@@ -11,6 +11,7 @@ from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Origin, Structure
 from neckline.outcome.findings import Finding, Severity
 from neckline.segment.anatomy import Anatomy
+from neckline.segment.dividing import divided_at, floor_mm
 from neckline.segment.organs import Organ, Status
 from neckline.targets.disease import level_of
 from neckline.targets.lumps import union
@@ -98,13 +99,7 @@ def _divided(merged: Merged, estimates: dict[str, Structure]) -> dict[str, Struc
         last = spans.get(names[-1])
         if last is not None and spans[names[-2]].min() - heights.min() < _LEAST_HEIGHT * np.ptp(last):
             names.pop()
-        floors = [spans[name].min() - 0.01 for name in names[:-1]]
     if len(names) == 1:
         return {names[0]: replace(whole, name=names[0])}
-    numbers = np.full(whole.mask.shape, -1, np.int8)
-    numbers[whole.mask] = np.sum([heights < floor for floor in floors], axis=0)
-    parts = [
-        Structure.from_mask(name, whole.grid, numbers == number, whole.box, origin=Origin.ESTIMATED)
-        for number, name in enumerate(names)
-    ]
+    parts = divided_at(whole, names, [floor_mm(estimates[name]) for name in names[:-1]], Origin.ESTIMATED)
     return {part.name: part for part in parts if not part.is_empty}

@@ -56,9 +56,9 @@ class Prepared:
     held_out: list[Source] = field(default_factory=list)
 
 
-def need_torch() -> None:
+def need_torch(job: str = "Training") -> None:
     if not (find_spec("torch") and find_spec("onnx")):
-        raise RefusedError('Training needs PyTorch. In the neckline folder, run: pip install ".[train]"')
+        raise RefusedError(f'{job} needs PyTorch. In the neckline folder, run: pip install ".[train]"')
 
 
 def stored(folder: Path, choices: Choices) -> Prepared:
