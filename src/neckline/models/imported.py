@@ -52,7 +52,10 @@ class Handling(Strict):
 
 @dataclass(frozen=True)
 class Fold(Strict):
-    """A network from a normalised window, shaped (1, 1, *window), to one logit per output."""
+    """A network from a normalised window, shaped (1, 1, *window), to a score per output.
+
+    Scores are probabilities in version 1 of nnU-Net, and logits in version 2.
+    """
 
     network: str
     sha256: str
@@ -89,7 +92,7 @@ class Resampling(Strict):
 
 @dataclass(frozen=True)
 class Configuration(Strict):
-    """Folds that share a plan. Version 1 normalises after resampling and blends probabilities; 2 before, and logits."""
+    """Folds that share a plan. Version 1 normalises after resampling, and version 2 before."""
 
     name: str
     version: Literal[1, 2]
@@ -108,6 +111,8 @@ class Configuration(Strict):
             raise ValueError("windows and spacings have two or three axes")
         if min(self.spacing_mm) < FINEST_MM or min(self.window) < 1 or prod(self.window) > MAX_WINDOW_VOXELS:
             raise ValueError(f"spacings start at {FINEST_MM} mm, and a window has up to {MAX_WINDOW_VOXELS} voxels")
+        if max(self.score_resampling.order, self.score_resampling.order_across) > 1:
+            raise ValueError("scores are resampled by nearest voxel or linearly, not by a cubic spline")
 
 
 @dataclass(frozen=True)
@@ -123,6 +128,8 @@ class ImportedDescription(Strict):
     def __post_init__(self) -> None:
         if not self.labels or not self.configurations:
             raise ValueError("a model needs at least one label and one configuration")
+        if len({part.transpose for part in self.configurations}) > 1:
+            raise ValueError("configurations that are averaged must transpose alike")
         expected = set(self.regions or range(1, len(self.labels) + 1))
         if set(self.labels) != expected or not all(0 < label < 2**16 for label in self.labels):
             raise ValueError("the labels must be those of the regions, or else count up from 1")
