@@ -41,7 +41,7 @@ def main():
     options = parser.parse_args()
     ct, tools, repeats = options.data / "planning-case" / "ct", options.peers_python.parent, options.repeats
     peer = options.peers_python, Path(__file__).with_name("nnunet_peer.py")
-    neckline = sys.executable, "-m", "neckline", "contour", ct, "--overwrite", "-o"
+    neckline = sys.executable, "-m", "neckline", "contour", ct, "--model", "built-in", "--overwrite", "-o"
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         os.environ |= {f"nnUNet_{name}": str(work / name) for name in ("raw", "preprocessed", "results")}

@@ -108,7 +108,9 @@ def accuracy(case):
         write_structures(StructureSet(grid, (gtv,)), ct, given, StructureFormat.RTSTRUCT)
         stated = ["--protocol", "five-plus-five", "--site", "oropharynx", "--t-category", "4", "--n-category", "2c"]
         files = [case / "ct", "--structures", given / "rtstruct.dcm", "-o", out]
-        subprocess.run([sys.executable, "-m", "neckline", "targets", *files, *stated], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "neckline", "targets", "--anatomy-model=built-in", *files, *stated], check=True
+        )
         written, _ = read_structures(out / "rtstruct.dcm", ct)
     box, distances = box_with_margin(grid, gtv.box, WIDEST_MM), np.full(grid.shape, np.inf, np.float32)
     distances[box] = distance_mm(gtv, box, WIDEST_MM + 1)

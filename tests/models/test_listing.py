@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from listed_models import hollow_model
@@ -98,7 +99,8 @@ def test_without_a_listing_names_are_matched_and_unknown_ones_kept(tmp_path):
         "GTVp",
         "a\\b",
     ]
-    text = matched_listing("own", dict(enumerate(names, 1)), Handling("SAR"), NameMatcher())
+    model = replace(hollow_model(tmp_path, "hnlnl").imported.description, labels=dict(enumerate(names, 1)))
+    text = matched_listing(replace(model, handling=Handling("SAR")), NameMatcher(), {})
     (tmp_path / "own.toml").write_text(text, "utf-8")
     listing = read_listing(tmp_path / "own.toml")
     assert list(listing.structures) == [

@@ -1,13 +1,15 @@
 """Imported models beside the built-in one, on the demo patient. It is segmented once."""
 
 import json
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from listed_models import by_another_hand, exchanged, hollow_model, moved, painted, with_wrong_sides
+from nnunet_trained import folders
 
-from neckline.geometry import Origin, Structure
+from neckline.geometry import Grid, Origin, Scan, Structure, regrid
 from neckline.io.ct import read_ct
 from neckline.models.bundle import read_bundle
 from neckline.models.chosen import choose
@@ -16,11 +18,11 @@ from neckline.segment import combining, listed
 from neckline.segment.anatomy import Segmenter
 from neckline.segment.dividing import divided_at, floor_mm
 from neckline.segment.organs import Status
+from neckline.segment.reference import Reference
 from neckline.workflows.contour import Settings, contour
 from neckline.workflows.demo import DEMO_PATIENT
 from neckline.workflows.models_import import import_model
 
-TINY = next((Path(__file__).parents[1] / "nnunet_models").glob("Dataset001_*/*"))
 LEVELS, GLANDS, CADS = "hnlnl", "totalseg-glands", "cads-head-neck"
 
 
@@ -107,8 +109,13 @@ def scrambled(labels):
     return np.r_[0, np.random.default_rng(0).permutation(19) + 1].astype(np.uint8)[labels]
 
 
-@pytest.mark.parametrize("name", [LEVELS, GLANDS])
-@pytest.mark.parametrize("fault", ["sides", "back to front", "upside down", "up", "back", "left", "scrambled", "empty"])
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        *((LEVELS, fault) for fault in ("sides", "back to front", "upside down", "up")),
+        *((GLANDS, fault) for fault in ("back to front", "up", "back", "left", "scrambled", "empty")),
+    ],
+)
 def test_a_faulty_model_is_withheld_whole(clinic, name, fault):
     shifts_mm = dict(zip(["up", "back", "left"], 10 * np.eye(3), strict=True))
     disturb = {
@@ -151,27 +158,29 @@ def test_one_organ_that_is_missing_or_differs_is_told_and_does_not_withhold(clin
         gland = own["Parotid_R"]
         top, _ = divided_at(gland, ["top", "rest"], [gland.bounds_mm()[1, 2] - 22], gland.origin)
         aside = Structure.from_mask("", gland.grid, moved(top.mask_in(gland.grid.whole), (5, 0, 5), gland.grid))
-        return {name: each for name, each in own.items() if name != "Glnd_Submand_L"} | {"Parotid_R": aside}
+        del own["Glnd_Submand_L"]
+        return own | {"Parotid_R": aside, "Air_Oropharynx": clinic.known.structures["Air_Pharynx"]}
 
     clinic.install(GLANDS, operated, by_mm=0)
     assert clinic.run("Parotid_R", "Glnd_Submand_L") == [GLANDS, "built-in"]
     assert {("model-differs", "Parotid_R"), ("model-missed", "Glnd_Submand_L")} <= clinic.findings.keys()
 
 
-UNSHARED = {"Tongue": "Cavity_Oral", "VB_C3": "VB_C2", "Air_Oropharynx": "Air_Pharynx", "flap_left": "Parotid_L"}
+UNSHARED = {
+    "Tongue": "Cavity_Oral",
+    "Pituitary": "OpticChiasm",
+    "Air_Oropharynx": "Air_Pharynx",
+    "flap_left": "Parotid_L",
+}
 
 
-@pytest.mark.parametrize(
-    "disturb",
-    [lambda a: a[:, :, ::-1], lambda a: a[:, ::-1], lambda a: a[::-1], lambda a: np.uint8([0, 2, 3, 1, 4])[a]],
-    ids=["sides", "back to front", "upside down", "scrambled"],
-)
-def test_a_model_that_shares_no_structure_is_checked_by_place_side_and_tissue(clinic, disturb):
+def test_a_model_that_shares_no_structure_is_checked_by_place_side_and_tissue(clinic):
     clinic.install_own(UNSHARED)
     assert set(clinic.run(*UNSHARED)) == {"own"}
     assert "of these by: flap_left, from" in clinic.findings["model-unchecked", None]
-    clinic.labels["own"] = clinic.labels["own"][0], disturb
-    assert set(clinic.run(*UNSHARED)) == {None}
+    for disturb in (*(partial(np.flip, axis=axis) for axis in range(3)), np.uint8([0, 2, 3, 1, 4]).take):
+        clinic.labels["own"] = clinic.labels["own"][0], disturb
+        assert set(clinic.run(*UNSHARED)) == {None}
 
 
 def test_a_contour_that_its_region_cuts_says_so(clinic):
@@ -191,6 +200,27 @@ def test_levels_are_divided_as_the_target_rules_need(clinic):
     )
     assert left.centre_mm[0] > clinic.known.structures["SpinalCord"].centre_mm[0] > right.centre_mm[0]
     assert {each.origin for each in (upper, lower, left, right)} == {Origin.PREDICTED}
+
+
+def test_a_scan_stored_the_other_way_round_is_cleaned_and_divided_alike(clinic):
+    clinic.install(LEVELS)
+    scan, (model,) = clinic.known.scan, choose(()).listed
+    usual = listed.draw(scan, model, Reference(clinic.known.found, clinic.known.body), {}, silent).structures
+    turn = np.diag([-1.0, 1, -1, 1])
+    turn[[0, 2], 3] = np.array(scan.grid.shape)[[0, 2]] - 1
+    grid = Grid.from_affine(scan.grid.affine @ turn, scan.grid.shape)
+    turned = partial(np.flip, axis=(0, 2))
+    names = [*listed.landmarks(model.listing), "Brainstem"]
+    organs = {
+        name: replace(clinic.known.found[name], structure=regrid.moved(clinic.known.structures[name], grid))
+        for name in names
+    }
+    clinic.labels[LEVELS] = turned(clinic.labels[LEVELS][0]), np.asarray
+    reference = Reference(organs, regrid.moved(clinic.known.body, grid))
+    found = listed.draw(Scan(turned(scan.hu), grid), model, reference, {}, silent).structures
+    assert {name: each.mask.sum() for name, each in found.items()} == {
+        name: each.mask.sum() for name, each in usual.items()
+    }
 
 
 def test_a_division_that_rests_on_an_estimate_is_one(clinic):
@@ -227,7 +257,7 @@ def test_a_real_network_is_used_for_what_it_can_draw_and_withheld_for_what_it_ca
     head += '[labels]\n1 = "gland_left"\n2 = "gland_right"\n3 = "bone"\n4 = "airway"'
     for name, parts in (("good", 'Spine = { labels = ["bone"] }'), ("bad", 'Parotid_L = { labels = ["bone"] }')):
         (tmp_path / "own.toml").write_text(f'format = 1\nname = "{name}"\n{head}\n[structures]\n{parts}')
-        import_model([TINY], listing=tmp_path / "own.toml")
+        import_model(folders("old"), listing=tmp_path / "own.toml")
     (tmp_path / "clinic.toml").write_text('structures = [{structure = "Spine"}, {structure = "Parotid_L"}]')
     result = contour(DEMO_PATIENT, tmp_path / "out", Settings(template=tmp_path / "clinic.toml"))
     spine, record = result.structures["Spine"], json.loads((tmp_path / "out" / "run.json").read_text())

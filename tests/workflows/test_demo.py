@@ -5,6 +5,7 @@ import shutil
 
 import pydicom
 import pytest
+from listed_models import hollow_model
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
@@ -15,7 +16,10 @@ from neckline.workflows.demo import demo
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "out"
-    assert "Brainstem" in demo(folder).structures
+    with pytest.MonkeyPatch.context() as patch:  # a model without networks, which the demo must leave alone
+        patch.setenv("NECKLINE_MODELS", str(folder.with_name("models")))
+        hollow_model(folder.with_name("models"), "totalseg-glands")
+        assert "Brainstem" in demo(folder).structures
     return folder
 
 

@@ -67,7 +67,7 @@ def install(
         bars = []
 
         def accept(listing: Listing) -> bool:
-            say(f"{listing.name}: {listing.title}\n{licence_text(listing)}")
+            say("\n".join([f"{listing.name}: {listing.title}", *listing.notes, "", licence_text(listing)]))
             is_accepted = accept_licence or _confirmed()
             bars.append(stack.enter_context(progress_bar()))  # only now, or it would cover the question
             return is_accepted

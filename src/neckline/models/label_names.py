@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 from neckline.anatomy.catalogue import BODY, side, sided
 from neckline.anatomy.names import NameMatcher
-from neckline.models.imported import Handling
+from neckline.models.imported import ImportedDescription
 from neckline.models.listing import LISTING_FORMAT, Listing, check_structure_names
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
@@ -25,10 +25,13 @@ def stated_side(name: str) -> int:
     return side(name) or sum(signs)
 
 
-def matched_listing(name: str, labels: Mapping[int, str], handling: Handling, matcher: NameMatcher) -> str:
-    """The text of a listing. A label keeps its own name if that is unknown, or if another label means the same."""
-    repeated = Counter(text.casefold() for text in labels.values())
-    labels = {id: text if repeated[text.casefold()] == 1 else f"{text} {id}" for id, text in labels.items()}
+def matched_listing(model: ImportedDescription, matcher: NameMatcher, held: Mapping[str, Collection[int]]) -> str:
+    """The text of a listing. A label keeps its own name if that is unknown, or if another label means the same.
+
+    `held` has the ids within each of nnU-Net's overlapping regions.
+    """
+    repeated = Counter(text.casefold() for text in model.labels.values())
+    labels = {id: text if repeated[text.casefold()] == 1 else f"{text} {id}" for id, text in model.labels.items()}
     meanings = {text: _meaning(matcher.match(text)) for text in labels.values()}
     claims = Counter(each for parts in meanings.values() for each in parts)
     structures: dict[str, dict[str, object]] = {}
@@ -36,12 +39,13 @@ def matched_listing(name: str, labels: Mapping[int, str], handling: Handling, ma
         if BODY in meanings[text] or text.strip().casefold() == BODY.casefold():
             continue
         is_clear = meanings[text] and all(claims[each] == 1 for each in meanings[text])
+        joined = [labels[other] for other in labels if other == id or other in held.get(model.labels[id], ())]
         for each, settings in (meanings[text] if is_clear else {_usable(text, id): {}}).items():
-            structures[each] = {"labels": [text], **settings} | ({"on_request": True} if _TARGET.match(each) else {})
+            structures[each] = {"labels": joined, **settings} | ({"on_request": True} if _TARGET.match(each) else {})
     if not structures:
         raise RefusedError(f"The model draws {BODY} alone, which neckline takes from the image.")
-    lines = [f"format = {LISTING_FORMAT}", f"name = {_toml(name)}", f"rank = {Listing.rank}"]
-    for title, table in (("handling", asdict(handling)), ("labels", labels), ("structures", structures)):
+    lines = [f"format = {LISTING_FORMAT}", f"name = {_toml(model.name)}", f"rank = {Listing.rank}"]
+    for title, table in (("handling", asdict(model.handling)), ("labels", labels), ("structures", structures)):
         lines += ["", f"[{title}]", *_pairs(table)]
     return "\n".join(lines) + "\n"
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
 from neckline.anatomy.catalogue import BODY, Place, side
 from neckline.anatomy.template import Choice, Template
@@ -154,7 +154,7 @@ class _Version:
 
 def check_name(name: str) -> None:
     """It names a folder, also on Windows."""
-    is_taken = name == BUILT_IN.name or PureWindowsPath(name).is_reserved()
+    is_taken = name == BUILT_IN.name or re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", name)
     if is_taken or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,47}", name):
         raise ValueError("a model's name has up to 48 small letters, digits, - and _, and is no reserved word")
 

@@ -37,12 +37,13 @@ def unpack(
     volumes: Sequence[Path], folders: Sequence[str], folds: Sequence[str], into: Path, progress: Progress = silent
 ) -> list[Path]:
     """Where each of the archive's `folders` now is. No path is made of what the archive says."""
+    places = {folder: into / f"model-{number}" for number, folder in enumerate(folders, 1)}  # short, for Windows
     try:
         with open_zip(volumes) as archive:
             members = _checked(archive.infolist())
             wanted = {
-                into / folder / name: member
-                for folder in folders
+                place / name: member
+                for folder, place in places.items()
                 for name, member in _needed(members, folder, folds).items()
             }
             if is_bomb(list(wanted.values())):
@@ -55,7 +56,7 @@ def unpack(
                     shutil.copyfileobj(source, target)
     except _DAMAGE as error:
         raise BadArchiveError(f"{volumes[-1].name} is damaged, incomplete or no zip file. Fetch it again.") from error
-    return [into / folder for folder in folders]
+    return list(places.values())
 
 
 def _checked(members: list[zipfile.ZipInfo]) -> dict[PurePosixPath, zipfile.ZipInfo]:

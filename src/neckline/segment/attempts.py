@@ -55,6 +55,13 @@ def attempt_findings(attempt: Attempt, asked: Sequence[Organ]) -> Iterator[Findi
     if unchecked := [organ.name for organ in used if organ.name in attempt.verdict.unchecked]:
         message = f"The built-in model has nothing to check the place of these by: {listed(unchecked)}, from {model}."
         yield Finding(Severity.CHECK, "model-unchecked", message)
+    divided: dict[str, list[str]] = {}
+    for organ in used:
+        if (how := attempt.drawing.divisions.get(organ.name)) and not _is_estimate(organ):
+            divided.setdefault(how, []).append(organ.name)
+    if divided:
+        hows = "; ".join(f"{' and '.join(names)} {how}" for how, names in divided.items())
+        yield Finding(Severity.NOTE, "model-divided", f"Labels of {model} are divided: {hows}.")
     for organ in drawn:
         told = _about(attempt, organ) if organ in used else _passed_over(attempt, organ)
         yield from (Finding(severity, code, f"{organ.name} {text}.", organ.name) for severity, code, text in told)
@@ -65,10 +72,10 @@ def _about(attempt: Attempt, organ: Organ) -> Iterator[tuple[Severity, str, str]
     assert structure is not None
     if doubt := attempt.verdict.doubts.get(organ.name):
         yield Severity.CHECK, "model-differs", f"comes from {model}, and {doubt}"
-    if how := attempt.drawing.divisions.get(organ.name):
-        is_estimate = structure.origin is Origin.ESTIMATED
-        text = f"is part of a label of {model}, divided {how}{', and so is marked as an estimate' * is_estimate}"
-        yield Severity.CHECK if is_estimate else Severity.NOTE, "model-divided", text
+    if _is_estimate(organ):
+        how = attempt.drawing.divisions[organ.name]
+        text = f"is part of a label of {model}, divided {how}, and so is marked as an estimate"
+        yield Severity.CHECK, "model-divided", text
     edges = _region_edges(structure, attempt.drawing)
     if edges := [edge for edge in edges if not (entry(organ.name).runs_on and edge == "lower")]:
         text = f"is cut off by the {' and '.join(edges)} edge of the region in which {model} runs"
@@ -78,6 +85,10 @@ def _about(attempt: Attempt, organ: Organ) -> Iterator[tuple[Severity, str, str]
 def _passed_over(attempt: Attempt, organ: Organ) -> Iterator[tuple[Severity, str, str]]:
     text = f"was not found by '{attempt.model.name}', and comes from '{organ.source}'. Look for surgery or tumour"
     yield Severity.CHECK, "model-missed", text
+
+
+def _is_estimate(organ: Organ) -> bool:
+    return organ.structure is not None and organ.structure.origin is Origin.ESTIMATED
 
 
 def _region_edges(structure: Structure, drawing: Drawing) -> list[str]:

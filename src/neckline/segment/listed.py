@@ -13,6 +13,7 @@ from neckline.geometry.morphology import holes_in_plane, pieces
 from neckline.geometry.upright import Upright
 from neckline.models.listed import ListedModel
 from neckline.models.listing import Crop, Listing, Part
+from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
 from neckline.segment.cleaning import clean
 from neckline.segment.dividing import divided_at, floor_mm, left_and_right
@@ -55,7 +56,10 @@ def draw(
     listing, box = model.listing, region(model.listing.crop, reference)
     if box == EMPTY_BOX:
         return Drawing(box, {}, {})
-    labels = np.array(label_map(scan, model.imported, box, progress=progress))
+    try:
+        labels = np.array(label_map(scan, model.imported, box, progress=progress))
+    except RefusedError as error:
+        raise RefusedError(f"'{model.name}' cannot run. {error} `--model built-in` does without it.") from error
     clean(Upright.of(scan.grid).view(labels), listing.clean_up, listing.ids)
     boxes = dict(enumerate(ndimage.find_objects(labels), start=1))
     structures: dict[str, Structure] = {}

@@ -1,5 +1,6 @@
 """From a trained nnU-Net's folder to a model that `contour` can use."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 from neckline.anatomy.names import NameMatcher
 from neckline.models.bundle import CARD_NAME
 from neckline.models.card import listed_card
-from neckline.models.imported import Handling, read_imported
+from neckline.models.imported import Handling, ImportedDescription, read_imported
 from neckline.models.label_names import check_labels, matched_listing
 from neckline.models.listed import check_landmarks, read_listed
 from neckline.models.listing import LISTING_NAME, Listing, check_name, listing_path, read_listing, shipped_listings
@@ -52,15 +53,15 @@ def import_model(
         check_landmarks(given)
     try:
         name = given.name if given else _name(name, out, folders[0])
-        turned = {"orientation": Handling(orientation.upper()).orientation} if orientation else {}
+        orientation = orientation and Handling(orientation.upper()).orientation
     except ValueError as error:
         raise RefusedError(f"Check --name and --orientation: {error}.") from error
     out = Path(out) if out else vacant_folder(name, overwrite)
     with whole_result(out, overwrite=overwrite, inputs=folders) as folder:
         convert_into(folder, folders, name, given.handling if given else None, folds, progress)
         own = read_imported(folder).description
-        handling = replace(own.handling, **turned)  # type: ignore[arg-type]
-        text = path.read_bytes() if path else matched_listing(name, own.labels, handling, matcher).encode()
+        own = replace(own, handling=replace(own.handling, orientation=orientation)) if orientation else own
+        text = path.read_bytes() if path else matched_listing(own, matcher, _regions(own, folders[0])).encode()
         written = finish(folder, text, record := RunRecord("models import"), is_matched=not path)
     return Added(out, written, tuple(record.findings))
 
@@ -96,6 +97,12 @@ def finish(folder: Path, listing_text: bytes, record: RunRecord, *, is_matched: 
     record.models = [{"name": model.name, "sha256": model.sha256}]
     record.write(folder)
     return model.listing
+
+
+def _regions(model: ImportedDescription, source: Path) -> dict[str, list[int]]:
+    """Inner regions are painted over outer ones, so an outer one is several labels."""
+    labels = json.loads((source / "dataset.json").read_bytes())["labels"] if model.regions else {}
+    return {name: list(map(int, ids)) for name, ids in labels.items() if isinstance(ids, list)}
 
 
 def _name(given: str | None, out: Path | None, folder: Path) -> str:

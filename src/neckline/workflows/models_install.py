@@ -67,7 +67,8 @@ def install(
         record.inputs = {file.name: {"sha256": sha256[file.address]} for file in archive.files}
         record.findings = [_first_use()] if new else []
         finish(folder, path.read_bytes(), record)
-        record_checksums(new)
+        if new:
+            record_checksums(new)
     shutil.rmtree(work, ignore_errors=True)
     return Added(out, listing, tuple(record.findings))
 
