@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from math import prod
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from neckline.geometry.boxes import bounding_box
 from neckline.models.imported import Configuration, ImportedDescription, ImportedModel
@@ -43,22 +44,23 @@ def nnunet_labels(
         for part in description.configurations
     ]
     for plane, *scores in zip(labels, *members, strict=True):
-        plane[:] = _decided(scores, description)
+        plane[:] = _decided(_averaged(scores, description), description.regions)
     return result
 
 
-def _decided(scores: list[np.ndarray], description: ImportedDescription) -> np.ndarray:
-    """From one plane of each configuration."""
-    if len(scores) == 1 and not description.regions:
-        return scores[0].argmax(axis=0)
-    probabilities = [
-        plane if part.version == 1 else expit(plane) if description.regions else softmax(plane, axis=0)
-        for plane, part in zip(scores, description.configurations, strict=True)
-    ]
-    mean = np.mean(probabilities, axis=0)
-    if not description.regions:
-        return mean.argmax(axis=0)
-    return np.select(list(mean[::-1] > 0.5), description.regions[::-1])  # a later region covers an earlier one
+def _averaged(planes: list[np.ndarray], description: ImportedDescription) -> np.ndarray:
+    """Of one plane from each configuration: logits for regions, else scores whose highest wins."""
+    if len(planes) == 1:
+        return planes[0]
+    if description.regions:
+        return logit(expit(planes).mean(axis=0))
+    pairs = zip(planes, description.configurations, strict=True)
+    return np.mean([plane if part.version == 1 else softmax(plane, axis=0) for plane, part in pairs], axis=0)
+
+
+def _decided(scores: np.ndarray, regions: tuple[int, ...]) -> np.ndarray:
+    """A later region covers an earlier one."""
+    return np.select(list(scores[::-1] > 0), regions[::-1]) if regions else scores.argmax(axis=0)
 
 
 class _Work:
@@ -95,6 +97,7 @@ class _Member:
         spanned = range(3 - len(configuration.window), 3)
         mirrored = [axis for axis in spanned if configuration.transpose[axis] in model.description.handling.mirror_axes]
         self._flips = [axes for count in range(4) for axes in combinations(mirrored, count)]
+        self._leaves_air_empty: dict[Network, bool] = {}
         self._background = np.zeros((model.description.outputs, 1, 1, 1), np.float32)
         if model.description.regions:
             self._background[:] = -_CERTAIN_LOGIT
@@ -106,25 +109,32 @@ class _Member:
             Axis(back[indices], size, self._description.handling.step)
             for back, indices, size in zip(self._grid.weights_back(), wanted, self._shape, strict=True)
         ]
-        self._work.total += int(np.prod([len(self._networks), *self._shape, *(len(axis.spans) for axis in axes)]))
+        self._work.total += prod([len(self._networks), *self._shape, *(len(axis.spans) for axis in axes)])
         passes = len(self._networks) * len(self._flips)
         return (plane / passes for plane in blended_planes(axes, self._description.outputs, self._scores))
 
     def _scores(self, windows: list[Window]) -> Iterator[tuple[Window, np.ndarray]]:
-        empty = [self._air.holds(tuple(span.voxels for span in window), self._image.shape) for window in windows]
-        shape = (self._description.outputs, *self._shape)
+        in_air = [self._air.holds(tuple(span.voxels for span in window), self._image.shape) for window in windows]
         for network in self._networks:
-            for window, is_empty in zip(windows, empty, strict=True):
-                values = self._cut(window)
-                if is_empty:
-                    yield window, np.broadcast_to(self._background * len(self._flips), shape)
-                else:
-                    for axes in self._flips:
-                        back = [axis + 1 for axis in axes]
-                        yield window, np.flip(network.borrowed(np.flip(values, axes)).reshape(shape), back)
-                self._work.did(values.size)
+            for window, is_air in zip(windows, in_air, strict=True):
+                yield from ((window, scores) for scores in self._passes(network, self._cut(window), is_air))
+                self._work.did(prod(self._shape))
             if self._take_turns:
                 network.rest()
+
+    def _passes(self, network: Network, values: np.ndarray, is_air: bool) -> Iterator[np.ndarray]:
+        """Air is skipped once the first window of it has shown that the network draws nothing there."""
+        shape = (self._description.outputs, *self._shape)
+        if is_air and self._leaves_air_empty.get(network):
+            yield np.broadcast_to(self._background * len(self._flips), shape)
+            return
+        for axes in self._flips:
+            scores = network.borrowed(np.flip(values, axes)).reshape(shape)
+            if is_air and network not in self._leaves_air_empty:
+                self._leaves_air_empty[network] = not any(
+                    _decided(plane, self._description.regions).any() for plane in scores.swapaxes(0, 1)
+                )
+            yield np.flip(scores, tuple(axis + 1 for axis in axes))
 
     def _cut(self, window: Window) -> np.ndarray:
         """Padded with zeros, which after normalising are the mean."""

@@ -102,7 +102,7 @@ def _add(sums: np.ndarray, window: Window, scores: np.ndarray) -> None:
 def _between(planes: Iterator[np.ndarray], weights: np.ndarray) -> Iterator[np.ndarray]:
     numbered, held = enumerate(planes), dict[int, np.ndarray]()
     for row in weights:
-        needed = np.flatnonzero(row)
+        needed = np.flatnonzero(row).tolist()
         while needed[-1] not in held:
             held.update([next(numbered)])
         held = {number: plane for number, plane in held.items() if number >= needed[0]}

@@ -1,7 +1,7 @@
 """A trained nnU-Net, in terms that both of its versions fit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,7 @@ def unsupported(what: str) -> RefusedError:
     return RefusedError(f"The model uses {what}, which neckline cannot run. Run it with nnU-Net itself.")
 
 
-def known(kind: str, name: Any, names: Sequence[Any] | Mapping[Any, Any]) -> None:
+def known(kind: str, name: Any, names: Container[Any]) -> None:
     if name not in names:
         raise unsupported(f"the {kind} {name}")
 
