@@ -8,8 +8,8 @@ The network has the size and spacing of TotalSegmentator's head tasks: six stage
 128 x 128 x 128 at 0.75 x 0.75 x 1 mm, and 20 outputs. Both run one fold on the CPU, at step 0.5 without mirroring, on
 the head of the planning case. The weights are random, which costs the same time, but the last layer is fitted to 20
 clusters of the features, so that the labels follow the anatomy. Their borders are far longer and less certain than a
-trained model's. Converting the model is done once, on import, and is not counted. Memory is the peak of the largest
-process.
+trained model's, so rounding shows more: nnU-Net itself sums in float16. Converting the model is done once, on import,
+and is not counted. Memory is the peak of the largest process.
 """
 
 import argparse
