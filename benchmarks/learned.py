@@ -80,7 +80,7 @@ def stand_in(data: Path, options: argparse.Namespace) -> None:
 def _train(cases: Path, test: Path, out: Path, names: list[str], options: argparse.Namespace) -> None:
     command = [sys.executable, "-m", "neckline", "train", "target", cases, "--test", test, "-o", out, "--overwrite"]
     start = time.perf_counter()
-    subprocess.run([*command, *names, "--anatomy-model", "built-in", *options.further], check=False)
+    subprocess.run([*command, *names, *options.further], check=False)
     print(f"{out.name}: {(time.perf_counter() - start) / 60:.1f} min")
 
 

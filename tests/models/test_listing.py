@@ -149,7 +149,7 @@ def test_what_is_no_usable_contouring_model_says_so(installed, tmp_path):
         ([], "neckline models remove totalseg-face"),
         (["hnlnl"], "neckline models install hnlnl"),
         (["nothing"], "no model's folder or name"),
-        ([tmp_path / ".own"], "kind 'target', not a contouring model"),
+        ([tmp_path / ".own"], "draws a target, not anatomy"),
     ):
         with pytest.raises(RefusedError, match=cause):
             choose(asked)

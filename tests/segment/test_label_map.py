@@ -11,6 +11,7 @@ from neckline.geometry.resample import resampled
 from neckline.models.imported import Handling, Normalisation, Zoom
 from neckline.models.runtime import Network
 from neckline.outcome.errors import RefusedError
+from neckline.segment import nnunet
 from neckline.segment.label_map import label_map, zoomed
 from neckline.segment.network_grid import normalised
 from neckline.segment.open_air import OpenAir
@@ -23,6 +24,12 @@ CASES = [
     ("v1-3d", "fine"),
     ("v1-2d", "sagittal"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    """So that these small networks take the shortcuts of the published ones."""
+    monkeypatch.setattr(nnunet, "SMALL_BYTES", 0)
 
 
 def labels_of(scan, model=None, box=None):
@@ -42,6 +49,12 @@ def test_labels_agree_with_nnunet(kind, scan, precision, least):
 @pytest.mark.parametrize("kind", ["ensemble", "v1-ensemble"])
 def test_averaged_configurations_agree_with_nnunet(kind):
     assert agreement(kind, "thick", "float32") >= 0.999
+
+
+def test_a_small_network_takes_no_shortcut(monkeypatch):
+    monkeypatch.undo()
+    scan = phantom_scan("fine")
+    assert np.array_equal(label_map(scan, imported("old"), scan.grid.whole), labels_of(scan))
 
 
 def test_the_wrong_orientation_would_not_agree():

@@ -35,4 +35,3 @@ Also = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME", help="A structure that comes on request, such as clivus, or `all`. Repeat it."),
 ]
-AnatomyModels = Annotated[list[Path] | None, typer.Option(help="As --model in `contour`.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import progress_bar, say, show_findings, show_structures
-from neckline.cli.options import Aliases, Also, AnatomyModels, Format, Keyhole, Out, Overwrite, Series, TemplateFile
+from neckline.cli.options import Aliases, Also, Format, Keyhole, Out, Overwrite, Series, TemplateFile
 
 
 def targets(
@@ -46,7 +46,7 @@ def targets(
     shells: Annotated[bool, typer.Option("--shells", help="Also write each CTV without those of higher dose.")] = False,
     ptv: Annotated[float | None, typer.Option(metavar="MM", help="Also write PTVs with this margin.")] = None,
     probability: Annotated[bool, typer.Option("--probability", help="Also write a model's probability map.")] = False,
-    anatomy_model: AnatomyModels = None,
+    anatomy_model: Annotated[list[Path] | None, typer.Option(help="As --model in `contour`.")] = None,
     template: TemplateFile = None,
     also: Also = None,
     aliases: Aliases = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import progress_bar
-from neckline.cli.options import Aliases, AnatomyModels, Out, Overwrite
+from neckline.cli.options import Aliases, Out, Overwrite
 from neckline.cli.train import finish, spare_cores, tell
 
 
@@ -30,18 +30,15 @@ def target(
         float | None, typer.Option(metavar="MM", help="How far from the tumour.", show_default="50, or as drawn")
     ] = None,
     cache: Annotated[Path | None, typer.Option(help="A folder that keeps the cases' anatomy for later runs.")] = None,
-    anatomy_model: AnatomyModels = None,
     aliases: Aliases = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn a target volume from your own GTVs and CTVs, and test it against margins. Run it again to resume."""
     spare_cores()
-    from neckline.workflows.contouring import Settings
     from neckline.workflows.train_target import Request, train_target
 
-    request = Request(sources, targets, name, site, sites, test, recipe, folds, reach, cache)
-    settings = Settings(anatomy_model or (), aliases=aliases)
+    request = Request(sources, targets, name, site, sites, test, recipe, folds, reach, cache, aliases)
     with progress_bar() as progress:
-        trained = train_target(dataset, out, request, settings, overwrite=overwrite, progress=progress, tell=tell)
+        trained = train_target(dataset, out, request, overwrite=overwrite, progress=progress, tell=tell)
     use = f"Read {out / 'report.html'}, and try it with: neckline targets CT --structures GTVS -o OUT --model {out}"
     finish("\n".join([*trained.validation.summary(), use]), trained.findings)

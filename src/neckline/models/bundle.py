@@ -16,6 +16,7 @@ BUNDLE_FORMATS = (1, 2)
 _FORMAT_2_KEYS = {"view", "others", "one_sided", "interpolation", "largest_component", "fit_to_image"}
 DESCRIPTION_NAME = "model.json"
 CARD_NAME = "model-card.md"
+TARGET_KIND = "target"
 BUILT_IN = Path(__file__).parent / "built-in"
 
 Triple = tuple[float, float, float]
@@ -138,7 +139,7 @@ def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     try:
         text = (folder / DESCRIPTION_NAME).read_bytes()
         content = json.loads(text)
-        if content.get("kind") == "target":
+        if content.get("kind") == TARGET_KIND:
             raise RefusedError(f"'{folder.name}' draws a target, not anatomy. Use it with `neckline targets --model`.")
         if content["format"] not in BUNDLE_FORMATS:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")

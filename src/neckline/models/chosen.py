@@ -88,12 +88,7 @@ def model_folder(model: Path | str) -> Path:
 
 
 def read_model(folder: Path) -> Bundle | ListedModel:
-    kind = _kind(folder)
-    if kind not in (None, ImportedDescription.kind):
-        raise RefusedError(
-            f"'{folder.name}' is a model of the kind '{kind}', not a contouring model. Give one that draws anatomy."
-        )
-    return read_listed(folder) if kind else read_bundle(folder)
+    return read_listed(folder) if kind_of(folder) == ImportedDescription.kind else read_bundle(folder)
 
 
 def read_installed(folder: Path) -> ListedModel:
@@ -110,8 +105,8 @@ def _predicted(model: Bundle | ListedModel) -> Collection[str]:
     return model.description.names if isinstance(model, Bundle) else model.listing.structures
 
 
-def _kind(folder: Path) -> str | None:
-    """None for a bundle, and for whatever `read_bundle` will refuse with the cause."""
+def kind_of(folder: Path) -> str | None:
+    """None for a bundle of the usual kind, and for whatever `read_bundle` will refuse with the cause."""
     try:
         content = json.loads((folder / DESCRIPTION_NAME).read_bytes())
         return str(content["kind"]) if content["format"] == IMPORTED_FORMAT else None

@@ -15,6 +15,9 @@ from neckline.segment.network_grid import NetworkGrid
 from neckline.segment.open_air import OpenAir
 from neckline.segment.windows import Axis, Window, blended_planes
 
+# Of weights; nnU-Net's usual networks have 120 MB or more. A smaller one is quick anyway, and often undecided enough for
+# rounding to move its contours, so it runs in float32 and on air too.
+SMALL_BYTES = 100_000_000
 _CERTAIN_LOGIT = 20
 
 
@@ -89,15 +92,16 @@ class _Member:
     ) -> None:
         self._image, self._grid, self._air, self._work = grid.image(hu), grid, air, work
         self._description, self._shape = model.description, (1, *configuration.window)[-3:]
-        self._networks = [
-            Network(model.network(fold), configuration.window, precision=precision) for fold in configuration.folds
-        ]
+        self._networks, self._leaves_air_empty = [], dict[Network, bool]()
+        for onnx in map(model.network, configuration.folds):
+            is_small = len(onnx) < SMALL_BYTES
+            self._networks.append(Network(onnx, configuration.window, precision="float32" if is_small else precision))
+            self._leaves_air_empty |= {self._networks[-1]: False} if is_small else {}
         # The working memory of one 3D network is most of what the process needs.
         self._take_turns = len(configuration.window) == 3 and len(configuration.folds) > 1
         spanned = range(3 - len(configuration.window), 3)
         mirrored = [axis for axis in spanned if configuration.transpose[axis] in model.description.handling.mirror_axes]
         self._flips = [axes for count in range(4) for axes in combinations(mirrored, count)]
-        self._leaves_air_empty: dict[Network, bool] = {}
         self._background = np.zeros((model.description.outputs, 1, 1, 1), np.float32)
         if model.description.regions:
             self._background[:] = -_CERTAIN_LOGIT

@@ -5,9 +5,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from neckline.models.bundle import BUILT_IN, CARD_NAME, DESCRIPTION_NAME, Bundle
+from neckline.models.bundle import BUILT_IN, CARD_NAME, DESCRIPTION_NAME, TARGET_KIND, Bundle
 from neckline.models.card import listed_card
-from neckline.models.chosen import model_folder, read_model
+from neckline.models.chosen import kind_of, model_folder, read_model
 from neckline.models.listed import read_listed
 from neckline.models.listing import LISTING_NAME, Listing, check_name, read_listing, shipped_listings
 from neckline.models.store import downloads_folder, installed_folders, models_folder
@@ -40,10 +40,13 @@ def model_card(model: str | Path) -> str:
     """Of any model, installed or not, or of a listing's file."""
     if path := _listing_alone(model):
         return listed_card(read_listing(path))
-    found = read_model(folder := model_folder(model))
+    folder = model_folder(model)
+    card = folder / CARD_NAME
+    if kind_of(folder) == TARGET_KIND and card.exists():
+        return card.read_text(encoding="utf-8")
+    found = read_model(folder)
     if not isinstance(found, Bundle):
         return listed_card(found.listing, found.imported.description)
-    card = folder / CARD_NAME
     return card.read_text(encoding="utf-8") if card.exists() else f"It draws {', '.join(found.names)}.\n"
 
 

@@ -8,13 +8,14 @@ from neckline.anatomy.catalogue import BODY, catalogue
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.template import Template
 from neckline.geometry import Structure, StructureSet
+from neckline.models.bundle import BUILT_IN
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, most_urgent_first
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.report.targets import write_targets_report
-from neckline.segment.anatomy import Anatomy, available_names
+from neckline.segment.anatomy import Anatomy
 from neckline.targets.audit import Audit, audit
 from neckline.targets.case import Case
 from neckline.targets.findings import target_findings
@@ -62,6 +63,8 @@ def targets_into(
     folder: Path, path: Path, request: Request, settings: Settings, record: RunRecord, progress: Progress
 ) -> Built:
     """The work of `targets`, for callers that stage the folder themselves."""
+    if request.models and not settings.models:  # a learned target measures from the anatomy that it was trained with
+        settings = replace(settings, models=[BUILT_IN.name])
     matcher, template = NameMatcher(settings.aliases), settings.loaded[1]
     method = (ByModels if request.models else ByProtocol)(request, matcher)
     progress("Reading the CT and structures", 0)
@@ -95,7 +98,7 @@ def _anatomy(
 ) -> tuple[Anatomy, list[Finding]]:
     """A GTV is never taken for anatomy, whatever its name."""
     others = [structure for structure in inputs.given if structure not in gtvs.all]
-    known = {*available_names(settings.loaded[0]), *catalogue()}
+    known = {*settings.available, *catalogue()}
     supplied = supplied_anatomy(others, known, NameMatcher(settings.aliases), settings.loaded[1])
     anatomy, findings = find_anatomy(inputs.ct, settings, supplied, [BODY, *used], record, progress)
     if wrong := [each for each in findings if each.code in (WRONG_SIDE, LEVEL_TOO_SMALL) and each.structure in used]:

@@ -48,6 +48,10 @@ class ByModels:
     def build(self, case: Case, folder: Path, record: RunRecord) -> tuple[Targets, list[Audit], list[Finding]]:
         predictions = [predict(case, model) for model in self._models]
         built, findings = build_learned(case, predictions)
+        anatomy_models = {each["sha256"] for each in record.models}
+        if any({model.description.anatomy_sha256} != anatomy_models for model in self._models):
+            message = "The anatomy comes from other models than in training, so the target's validation may not hold."
+            findings.append(Finding(Severity.CHECK, "other-anatomy", message))
         for model, prediction in zip(self._models, predictions, strict=True):
             described = model.description
             told = {"target": described.target, "group": prediction.group.label, "threshold": prediction.threshold}

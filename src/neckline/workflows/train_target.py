@@ -12,7 +12,7 @@ import numpy as np
 
 from neckline.anatomy.names import NameMatcher
 from neckline.io.tables import write_csv
-from neckline.models.bundle import CARD_NAME
+from neckline.models.bundle import BUILT_IN, CARD_NAME
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
@@ -53,6 +53,7 @@ class Request:
     folds: int | None = None  # 0 leaves out one patient at a time
     reach_mm: float | None = None
     cache: Path | None = None  # keeps the cases' anatomy for later runs
+    aliases: Path | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +67,16 @@ def train_target(
     dataset: Path,
     out: Path,
     request: Request,
-    settings: Settings | None = None,
     *,
     overwrite: bool = False,
     progress: Progress = silent,
     tell: Callable[[str], None] = lambda _: None,
 ) -> Trained:
-    """A stopped run resumes from `OUT.training` when called again. Of `settings`, the models and aliases count."""
-    dataset, out, settings = Path(dataset), Path(out), settings or Settings()
+    """A stopped run resumes from `OUT.training` when called again."""
+    dataset, out, settings = Path(dataset), Path(out), Settings([BUILT_IN.name], aliases=request.aliases)
     recipe, matcher = _recipe(request), NameMatcher(settings.aliases)
-    task = Task(out.resolve().name, _name(request, matcher), _standard(request.sources, matcher), _crops(recipe))
+    names = _name(request, matcher), _standard(request.sources, matcher)
+    task = Task(out.resolve().name, *names, _crops(recipe), settings.chosen.built_in.sha256)
     store = Store(Path(request.cache or out.resolve().with_name(f"{task.name}.training")))
     protocol = guarding_protocol(task.name, task.crops)
     reader = Reader(request.sources, request.targets, dose_of(task.target), protocol, settings, store)

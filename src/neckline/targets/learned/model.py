@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from neckline.io.guards import refusing
-from neckline.models.bundle import DESCRIPTION_NAME
+from neckline.models.bundle import DESCRIPTION_NAME, TARGET_KIND
 from neckline.models.perceptron import Activation, Perceptron
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, validated
@@ -21,7 +21,7 @@ from neckline.targets.learned.settings import Features, Shaping
 from neckline.targets.protocol import Crop, Dose, within
 from neckline.targets.results import CTV_NAMES
 
-FORMAT, KIND = 3, "target"
+FORMAT = 3
 WEIGHTS_NAME = "weights.npz"
 NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_+-]{0,14}"  # leaves room for the mark of an estimate, and is safe as a file name
 
@@ -67,6 +67,7 @@ class Description(Strict):
     networks: tuple[Network, ...]
     beats_margins: bool
     verdict: str
+    anatomy_sha256: str = ""  # of the built-in model, which gave the anatomy that its cases lacked
     sha256: str = ""  # of the weights
     format: Literal[3] = 3
     kind: Literal["target"] = "target"
@@ -126,7 +127,7 @@ def read_target_model(folder: Path) -> TargetModel:
         content = json.loads(text := (folder / DESCRIPTION_NAME).read_bytes())
         if content["format"] > FORMAT:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
-        if content.get("kind") != KIND:
+        if content.get("kind") != TARGET_KIND:
             raise RefusedError(f"'{folder.name}' draws anatomy, not a target. Give it with --anatomy-model. {remedy}")
         description, weights = validated(content, Description, DESCRIPTION_NAME), (folder / WEIGHTS_NAME).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description.sha256:

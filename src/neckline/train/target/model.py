@@ -30,6 +30,7 @@ class Task:
     target: str
     sources: tuple[str, ...]
     crops: tuple[Crop, ...]
+    anatomy_sha256: str = ""
 
 
 def train_model(
@@ -62,6 +63,7 @@ def train_model(
         tuple(Network(c.network.activation, len(c.network.layers), c.setting.mirror, c.threshold) for c in finals),
         beats_margins=False,
         verdict="",
+        anatomy_sha256=task.anatomy_sha256,
     )
     chosen: dict[Example, Choice] = {example: c for run in runs.values() for example, c in run.outer.items()}
     for example in (each for each in examples if each.held_out):
