@@ -15,8 +15,8 @@ from neckline.segment.network_grid import NetworkGrid
 from neckline.segment.open_air import OpenAir
 from neckline.segment.windows import Axis, Window, blended_planes
 
-# Of weights; nnU-Net's usual networks have 120 MB or more. A smaller one is quick anyway, and often undecided enough for
-# rounding to move its contours, so it runs in float32 and on air too.
+# Of weights; nnU-Net's usual networks have 120 MB or more. A smaller one is quick anyway, and often undecided enough
+# for rounding to move its contours, so it runs in float32 and on air too.
 SMALL_BYTES = 100_000_000
 _CERTAIN_LOGIT = 20
 

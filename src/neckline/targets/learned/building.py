@@ -160,7 +160,7 @@ class _Level:
         rim = (
             ndimage.binary_dilation(tumour) & ~tumour & ~self.guard.barred & (hu > AIR_BELOW_HU) & (hu < BONE_ABOVE_HU)
         )
-        if (bare := np.count_nonzero(rim & ~self.volume) / max(np.count_nonzero(rim), 1)) > _BARE_SHARE:
+        if rim.any() and (bare := 1 - self.volume[rim].mean()) > _BARE_SHARE:
             message = f"{self.name} has no margin on {bare:.0%} of the GTV's surface that faces soft tissue. Check it."
             yield Finding(Severity.CHECK, "no-margin", message, self.name)
         labels, sizes = pieces(self.volume, diagonal=True)

@@ -119,10 +119,10 @@ class Scene:
             structure = self.structure(BLURRED.get(name, name))
             if name in BLURRED:
                 yield from as_blurred(structure, self.lattice, self.region)
-            elif self._settings.encoding == "unit":
-                yield from as_unit(structure and self.vectors(structure), self._case.scan.grid)
             else:
-                yield from as_angles(structure and self.vectors(structure))
+                vectors = self.vectors(structure) if structure else None
+                is_unit = self._settings.encoding == "unit"
+                yield from as_unit(vectors, self._case.scan.grid) if is_unit else as_angles(vectors)
         if self._settings.context:
             yield from self._context()
 
