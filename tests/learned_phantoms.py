@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from target_phantoms import NODES, PRIMARIES, ball, centres_mm, neck, protocol
+from target_phantoms import NODES, PRIMARIES, ball, centres_mm, neck, protocol, whole
 
-from neckline.geometry import Structure
+from neckline.geometry import Scan, Structure
+from neckline.geometry.regrid import moved
+from neckline.segment.anatomy import Anatomy
+from neckline.segment.organs import Organ, Status
 from neckline.targets.case import Case
 from neckline.targets.gtvs import Gtvs
 from neckline.targets.learned.building import guarding_protocol
@@ -40,6 +43,20 @@ def tumour(number, patient=None, site="oropharynx"):
     primary = ball("GTVp", grid, random.normal(PRIMARIES[site], 1.5) * side, random.uniform(6, 9))
     node = ball("GTVn", grid, random.normal(NODES["II"], 2) * side, random.uniform(5, 8))
     return Gtvs((primary,), (node,) if number % 3 else ())
+
+
+def own_scan(number):
+    """The phantom with a dense spine, and one voxel that makes it another patient's."""
+    scan = neck()[0]
+    hu = np.where(whole(neck()[1]["VBs"]), np.int16(700), scan.hu)
+    hu[tuple(np.rint(scan.grid.to_index(neck()[1]["VBs"].centre_mm)).astype(int))] += 1 + number
+    return Scan(hu, scan.grid)
+
+
+def known(scan, bundles, names, progress=None, supplied=None):
+    """In place of `segment`."""
+    found = {name: Organ(name, Status.CONTOURED, moved(each, scan.grid)) for name, each in neck()[1].items()}
+    return Anatomy({name: Organ(name, Status.NOT_FOUND) for name in names} | found, [])
 
 
 def case_of(gtvs, patient=None, site="", crops=CROPS):

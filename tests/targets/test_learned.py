@@ -1,6 +1,7 @@
 """Learned targets under the guarantees, with networks that are set by hand."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ from learned_phantoms import CROPS, case_of, tumour
 from target_phantoms import ball, changed, estimated, neck, share, stored_as, whole, without
 
 from neckline.anatomy.catalogue import mirror_name
-from neckline.geometry import Origin, Structure
+from neckline.anatomy.names import NameMatcher
+from neckline.geometry import Origin, Structure, StructureSet
 from neckline.geometry.regrid import moved
 from neckline.models.bundle import read_bundle
 from neckline.models.perceptron import Perceptron
@@ -23,9 +25,11 @@ from neckline.targets.learned.model import (
     Group,
     Network,
     TargetModel,
+    dose_of,
     read_target_model,
     write_target_model,
 )
+from neckline.targets.learned.naming import own_sources, starting_volumes
 from neckline.targets.learned.scene import Scene
 from neckline.targets.learned.scope import profile_of
 from neckline.targets.learned.settings import Features, Morphology, Shaping
@@ -145,6 +149,40 @@ def test_a_case_outside_the_groups_is_refused():
     for site in ("larynx", "nasopharynx"):
         with pytest.raises(RefusedError, match="at a site that the model has not seen"):
             predict(case_of(tumour(0, site=site), site="tonsil"), model)
+
+
+def test_a_group_that_a_margin_served_better_is_told_so():
+    model = within(5, groups=(replace(GROUPS[0], caveat="A margin did better."), GROUPS[1]))
+    assert ["no-better-than-margin" in built(case_of(tumour(n)), model)[1] for n in (1, 3)] == [True, False]
+
+
+def test_the_dose_level_is_read_in_any_letter_case():
+    assert [dose_of(name) for name in ("CTV_LOW", "ctv_mid", "CTV_Low", "Yellow")] == ["low", "mid", "low", "high"]
+
+
+@pytest.mark.parametrize(
+    ("sources", "names", "found"),
+    [
+        (["PTV_7000"], ["GTVp", "ptv 70Gy"], ["ptv 70Gy"]),
+        (["PTV_7000"], ["GTVp"], None),
+        (["GTVp", "Knoten li"], ["GTV primary", "KNOTEN_LI"], ["GTV primary", "KNOTEN_LI"]),
+        (["GTVp", "Knoten"], ["GTV", "Knoten"], None),
+        (["Tumor", "GTVn"], ["tumor", "GTVn1"], ["tumor"]),
+    ],
+)
+def test_a_model_starts_from_all_that_it_was_trained_from_and_nothing_else(sources, names, found):
+    gtv, matcher = tumour(0).primary[0], NameMatcher()
+    given = StructureSet(gtv.grid, tuple(replace(gtv, name=name) for name in names))
+    own = own_sources([within(5, sources=tuple(sources)).description], matcher)
+    with nullcontext() if found else pytest.raises(RefusedError, match="same kind of volume"):
+        assert starting_volumes(own, given, matcher) == found
+
+
+def test_models_of_one_run_start_from_the_same_volumes():
+    first, second, third = (within(5, sources=(name,)).description for name in ("GTVp", "GTV", "CTV_High"))
+    assert own_sources([first, second], NameMatcher()) == ()
+    with pytest.raises(RefusedError, match="start from different volumes"):
+        own_sources([first, third], NameMatcher())
 
 
 @pytest.fixture

@@ -11,13 +11,14 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import silent
 from neckline.outcome.settings import validated
 from neckline.targets.learned.guard import Guard
+from neckline.train.target.card import model_card
 from neckline.train.target.examples import MARGINS_MM, THRESHOLDS, Opened
 from neckline.train.target.fitting import fit
 from neckline.train.target.model import Task, train_model
 from neckline.train.target.nested import best_of, cross_validate, fit_count
 from neckline.train.target.recipe import Recipe, read_recipe
 from neckline.train.target.scoring import Method
-from neckline.train.target.validation import by_patient
+from neckline.train.target.validation import Validation, by_patient
 
 RECIPE = validated(tomllib.loads(QUICK), Recipe, "")
 HASTY = replace(RECIPE, grid=replace(RECIPE.grid, epochs=(1, 2)))
@@ -52,6 +53,20 @@ def test_a_planted_rule_is_recovered_and_beats_every_margin(planted):
     cranial, caudal = (by_patient(validation.scored, Method.MODEL, end) for end in ("cranial_mm", "caudal_mm"))
     assert np.median(caudal - cranial) == pytest.approx(8, abs=4)  # one slice
     assert {part: len(own) for part, own in validation.parts.items()} == {"Cross-validation": 9, "Held out": 2}
+
+
+def test_a_win_over_all_patients_does_not_hide_a_group_that_loses(planted):
+    model, validation, _ = planted
+
+    def scored(each, number, label, model_dice):
+        scores = {m: replace(s, dice=model_dice if m is Method.MODEL else 0.8) for m, s in each.scores.items()}
+        own = replace(each.example, patient=str(number), profile=replace(each.example.profile, site=label))
+        return replace(each, example=own, scores=scores)
+
+    rows = [("tonsil", 0.95)] * 12 + [("<b>|", 0.75)] * 3
+    mixed = Validation([scored(validation.scored[1], at, *row) for at, row in enumerate(rows)], {})
+    assert (mixed.beats_margins, list(mixed.caveats), validation.caveats) == (True, ["<b>|, node-negative"], {})
+    assert r"3 patients who are \<b>\|, node-negative, a uniform margin did" in model_card(model.description, mixed)
 
 
 def test_scores_add_up_as_in_the_paper(planted):

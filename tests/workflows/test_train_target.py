@@ -2,26 +2,25 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
 import nibabel
 import numpy as np
 import pytest
-from learned_phantoms import QUICK, case_of, lopsided, tumour
-from target_phantoms import ball, neck, whole
+from learned_phantoms import QUICK, case_of, known, lopsided, own_scan, tumour
+from target_phantoms import ball, whole
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
-from neckline.geometry import Scan, StructureSet
-from neckline.geometry.regrid import moved
+from neckline.geometry import StructureSet
 from neckline.io.ct import read_ct
 from neckline.io.formats import StructureFormat
 from neckline.io.structures import read_structures, write_structures
 from neckline.io.volumes import write_scan, write_volume
 from neckline.outcome.errors import RefusedError
-from neckline.segment.anatomy import Anatomy, segment
-from neckline.segment.organs import Organ, Status
+from neckline.segment.anatomy import segment
 from neckline.train.target import store
 from neckline.workflows import contouring, train_target, train_target_cases
 from neckline.workflows.demo import DEMO_PATIENT
@@ -31,18 +30,13 @@ SPELLINGS = [("GTVp", "GTVn", "CTV_High"), ("gtv_p", "GTV N1", "ctv high"), ("GT
 
 
 def write_case(folder, number, names=SPELLINGS[0]):
-    scan, gtvs = neck()[0], tumour(number)
+    scan, gtvs = own_scan(number), tumour(number)
     (folder / "structures").mkdir(parents=True)
-    write_scan(Scan(np.where(whole(neck()[1]["VBs"]), np.int16(700), scan.hu), scan.grid), folder / "ct.nii.gz")
+    write_scan(scan, folder / "ct.nii.gz")
     for name, found in zip(names, (gtvs.primary, gtvs.nodal, [lopsided(case_of(gtvs))]), strict=False):
         for structure in found:
             write_volume(whole(structure).view(np.uint8), scan.grid, folder / "structures" / f"{name}.nii.gz")
     return folder
-
-
-def known(scan, bundles, names, progress=None, supplied=None):
-    found = {name: Organ(name, Status.CONTOURED, moved(each, scan.grid)) for name, each in neck()[1].items()}
-    return Anatomy({name: Organ(name, Status.NOT_FOUND) for name in names} | found, [])
 
 
 def run(*words):
@@ -136,9 +130,12 @@ def test_what_the_model_cannot_do_is_refused(home, tmp_path, options, cause):
     [
         (["--from", "GTVn", "--to", "CTV_High"], "needs the primary"),
         (["--from", "GTVp", "--to", "CTV_Low"], "10 of 10 cases have no CTV_Low"),
-        (["--from", "GTVp", "--to", "gtv_p"], "both --from and --to"),
+        (["--from", "GTVp", "--to", "gtv_p", "--name", "CTV"], "both --from and --to"),
         ([*NAMES, "--folds", "2"], "3 or more folds"),
         ([*NAMES, "--name", "a/b"], "cannot name a target"),
+        ([*NAMES, "--name", "Con"], "cannot name a target"),
+        ([*NAMES, "--name", "gtvp"], "name of a GTV or of anatomy"),
+        ([*NAMES, "--name", "Brainstem"], "name of a GTV or of anatomy"),
     ],
 )
 def test_what_cannot_be_learned_is_refused(home, tmp_path, options, cause):
@@ -156,6 +153,16 @@ def test_a_stopped_run_keeps_its_anatomy_and_networks(home, tmp_path, monkeypatc
     monkeypatch.delattr(store, "fit")
     train(home, tmp_path / "model", *options)
     assert (tmp_path / "model" / "model.json").read_text() == (home / "model" / "model.json").read_text()
+
+
+def test_a_model_that_starts_from_a_ctv_is_not_given_the_gtv(home, tmp_path):
+    shutil.copytree(home / "model", tmp_path / "model")
+    described = json.loads((path := tmp_path / "model" / "model.json").read_text())
+    path.write_text(json.dumps(described | {"sources": ["CTV_7000"]}))
+    with pytest.raises(RefusedError, match="starts from CTV_7000"):
+        use(tmp_path, 31, tmp_path / "refused")
+    use(tmp_path, 31, tmp_path / "out", "--gtvp", "GTVp")
+    assert (tmp_path / "out" / "structures" / "CTV_High.nii.gz").exists()
 
 
 def test_a_real_run_needs_no_pytorch(home, tmp_path):

@@ -68,7 +68,7 @@ def _identified(dataset: Dataset, damaged: bool = False) -> Header:
     uids = (text(dataset, f"{level}InstanceUID") for level in ("Study", "Series", "SOP"))
     study, series, instance = (value and digest(value) for value in uids)
     frames = [] if damaged else _digests([dataset], "FrameOfReferenceUID")
-    return Header(_kind(dataset), 0, _patient(dataset), study, series, instance, frames=frames, damaged=damaged)
+    return Header(_kind(dataset), 0, patient_digest(dataset), study, series, instance, frames=frames, damaged=damaged)
 
 
 def _kind(identity: Dataset) -> str:
@@ -82,7 +82,7 @@ def _kind(identity: Dataset) -> str:
     return OTHER if found and "SOPInstanceUID" in identity else UNKNOWN
 
 
-def _patient(identity: Dataset) -> str:
+def patient_digest(identity: Dataset) -> str:
     """Some anonymisers give everyone the same ID and name. Then each study is taken for a patient."""
     values = (text(identity, keyword).casefold() for keyword in ("PatientID", "PatientName", "StudyInstanceUID"))
     return next((digest(value) for value in values if not _NOBODY.fullmatch(value)), "")

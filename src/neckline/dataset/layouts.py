@@ -55,10 +55,14 @@ def find_sources(
     return sources, stamps, findings
 
 
-def _named(place: Path, archive: Path, **details: object) -> Source:
+def patient_in(name: str) -> str:
     """Without a patient ID, only the name tells that `smith_replan2` is the patient `smith`."""
+    return digest(_AGAIN.sub("", name).casefold())
+
+
+def _named(place: Path, archive: Path, **details: object) -> Source:
     name = place.relative_to(archive).as_posix()
-    return Source(digest(name), digest(_AGAIN.sub("", name).casefold()), place, **details)  # type: ignore[arg-type]
+    return Source(digest(name), patient_in(name), place, **details)  # type: ignore[arg-type]
 
 
 def _nnunet_cases(folder: Path, archive: Path) -> Iterator[Source | None]:

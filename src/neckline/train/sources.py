@@ -8,10 +8,12 @@ from pathlib import Path
 from neckline.anatomy.catalogue import OUTER_SURFACES
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.recognised import recognised
+from neckline.dataset.headers import patient_digest
 from neckline.dataset.reading import DatasetCase, is_dataset, read_dataset
 from neckline.geometry import Scan, Structure
 from neckline.io.cases import Case, find_cases
 from neckline.io.ct import read_ct
+from neckline.io.identifiers import identifiers
 from neckline.io.structures import read_structures
 from neckline.outcome.errors import RefusedError
 from neckline.segment.units import check_hounsfield
@@ -28,12 +30,20 @@ class Labelled:
 
 
 @dataclass(frozen=True, eq=False)
+class Whole:
+    scan: Scan
+    structures: list[Structure]  # targets too, under the case's names
+    patient: str = ""  # a digest of the DICOM ID
+    identifiers: frozenset[str] = frozenset()  # to keep out of messages
+
+
+@dataclass(frozen=True, eq=False)
 class Source:
     name: str  # a pseudonym, or a number in name order, since a folder's name may be a patient's
     patient: str
     held_out: bool
     read: Callable[[], Labelled]
-    read_all: Callable[[], tuple[Scan, list[Structure]]] = field(kw_only=True)  # targets too, under the case's names
+    read_all: Callable[[], Whole] = field(kw_only=True)
     known_as: tuple[str, ...] = field(kw_only=True)  # in the user's tables; never for a log
 
 
@@ -85,23 +95,24 @@ def _of_folder(case: Case, wanted: Sequence[str], matcher: NameMatcher) -> Label
         name = matcher.match(own) or (own if own in wanted else None)
         return name if name and _is_learned(name, wanted) else None
 
-    scan, structures = _all_of_folder(case)
-    organs, doubts = recognised(structures, standard_name)
-    return Labelled(scan, organs, doubts=doubts)
+    whole = _all_of_folder(case)
+    organs, doubts = recognised(whole.structures, standard_name)
+    return Labelled(whole.scan, organs, doubts=doubts)
 
 
-def _all_of_dataset(case: DatasetCase) -> tuple[Scan, list[Structure]]:
+def _all_of_dataset(case: DatasetCase) -> Whole:
     """What is drawn over only part of its length would give wrong distances."""
     scan, structures = case.read()
-    return scan, [each for name, each in structures.items() if name not in case.partial]
+    return Whole(scan, [each for name, each in structures.items() if name not in case.partial])
 
 
-def _all_of_folder(case: Case) -> tuple[Scan, list[Structure]]:
+def _all_of_folder(case: Case) -> Whole:
     if case.structures is None:
         raise RefusedError("It has no structures.")
     ct = read_ct(case.ct)
     check_hounsfield(ct.scan)
-    return ct.scan, list(read_structures(case.structures, ct)[0])
+    patient = patient_digest(ct.dicom.headers[0]) if ct.dicom else ""
+    return Whole(ct.scan, list(read_structures(case.structures, ct)[0]), patient, frozenset(identifiers(ct=ct)))
 
 
 def _is_learned(name: str, wanted: Sequence[str]) -> bool:

@@ -14,9 +14,9 @@ from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.record import RunRecord
 from neckline.targets.audit import Audit
 from neckline.targets.case import Case
-from neckline.targets.gtvs import role_of
 from neckline.targets.learned.building import Prediction, anatomy_used, build_learned, guarding_protocol, predict
 from neckline.targets.learned.model import Description, read_target_model
+from neckline.targets.learned.naming import own_sources, starting_volumes
 from neckline.targets.results import Targets
 from neckline.targets.staging import chosen_site, spelt
 from neckline.workflows.targets_request import Request
@@ -34,6 +34,7 @@ class ByModels:
             raise RefusedError(
                 "Two of the models draw the same dose level. Train one for each, named CTV_High, CTV_Mid and CTV_Low."
             )
+        self._sources = own_sources(described, matcher)
         title = f"Learned: {', '.join(each.name for each in described)}"
         self.protocol = guarding_protocol(title, [crop for each in described for crop in each.crops])
         self.staging = request.staging(_site(request.site, described), (), matcher)
@@ -41,9 +42,7 @@ class ByModels:
 
     def primary_names(self, given: StructureSet) -> Sequence[str]:
         """A model that was trained from something not named like a GTV looks for that."""
-        match = self._matcher.match
-        odd = {name for model in self._models for name in model.description.sources if not role_of(name, self._matcher)}
-        return self._request.gtvp or [s.name for s in given if not s.is_empty and {s.name, match(s.name)} & odd]
+        return self._request.gtvp or (self._sources and starting_volumes(self._sources, given, self._matcher))
 
     def build(self, case: Case, folder: Path, record: RunRecord) -> tuple[Targets, list[Audit], list[Finding]]:
         predictions = [predict(case, model) for model in self._models]

@@ -4,41 +4,47 @@ import math
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from neckline.anatomy.catalogue import catalogue
 from neckline.anatomy.names import NameMatcher
 from neckline.io.tables import write_csv
 from neckline.models.bundle import BUILT_IN, CARD_NAME
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.findings import Finding, Severity, most_urgent_first
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.report.learned import write_learned_report
 from neckline.report.learned_tables import metrics_table
+from neckline.targets.gtvs import role_of
 from neckline.targets.learned.building import guarding_protocol
 from neckline.targets.learned.model import NAME_PATTERN, Description, dose_of, write_target_model
+from neckline.targets.learned.naming import SURE_GTVS
 from neckline.targets.learned.settings import MOST_REACH_MM
 from neckline.targets.protocol import Crop
 from neckline.targets.protocol_files import read_protocol
 from neckline.targets.staging import spelt
 from neckline.train.saved_recipe import RECIPE_NAME
-from neckline.train.sources import Source, find_sources
+from neckline.train.sources import Source
 from neckline.train.target.card import model_card
 from neckline.train.target.examples import Example
-from neckline.train.target.model import Task, train_model
+from neckline.train.target.model import LEAST_PATIENTS, Task, train_model
 from neckline.train.target.recipe import Recipe, read_recipe, recipe_path
 from neckline.train.target.store import Store
 from neckline.train.target.validation import Validation
 from neckline.workflows.contouring import Settings
-from neckline.workflows.train_target_cases import LacksStructureError, Reader, read_sites
+from neckline.workflows.train_target_cases import LacksStructureError, Reader
+from neckline.workflows.train_target_sources import Offered, by_true_patient, offered_cases, read_sites
 
 _USUAL_SHARE = 0.95  # of the cases, whose targets the reach must hold
 _SPARE_MM = 10
+_NO_SITE = "site in the table"
+_ABOUT_ROWS = "A row names a folder or a data set's pseudonym, after the word test for a case of --test."
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ def train_target(
         record = RunRecord("train target")
         with record.timed("prepare"):
             store.folder.parent.mkdir(parents=True, exist_ok=True)
-            sources = _sources(dataset, request.test, matcher)
+            sources = offered_cases(dataset, request.test, matcher)
             reaches_mm, findings = _examples(sources, reader, _sites(request), part_of(progress, 0, 0.3))
         recipe, about_reach = _reaching(recipe, [mm for example, mm in reaches_mm.items() if not example.held_out])
         with record.timed("train"):
@@ -125,7 +131,11 @@ def _name(request: Request, matcher: NameMatcher) -> str:
         raise RefusedError("Give the GTVs with --from, and the target to learn with --to.")
     name = request.name or _standard(request.targets, matcher)[0]
     if not re.fullmatch(NAME_PATTERN, name):
-        raise RefusedError(f"'{name}' cannot name a target. Give --name with up to 15 letters, digits and _.")
+        raise RefusedError(
+            f"'{name}' cannot name a target. Give --name with another, of up to 15 letters, digits and _."
+        )
+    if role_of(name, matcher) in SURE_GTVS or matcher.match(name) in catalogue():
+        raise RefusedError(f"'{name}' is the name of a GTV or of anatomy. Give --name with another, such as CTV_High.")
     return name
 
 
@@ -148,40 +158,52 @@ def _sites(request: Request) -> Callable[[Source], str | None]:
     return lambda source: site_of(source) or None
 
 
-def _sources(dataset: Path, test: Path | None, matcher: NameMatcher) -> list[Source]:
-    if test and Path(test).resolve() == dataset.resolve():
-        raise RefusedError("--test names the training cases. Give other patients, or leave it out.")
-    further = find_sources(Path(test), (), matcher) if test else []
-    marked = (replace(s, name=f"test {s.name}", patient=f"test {s.patient}", held_out=True) for s in further)
-    return [*find_sources(dataset, (), matcher), *marked]
-
-
 def _examples(
-    sources: Sequence[Source], reader: Reader, site_of: Callable[[Source], str | None], progress: Progress
+    offered: Sequence[Offered], reader: Reader, site_of: Callable[[Source], str | None], progress: Progress
 ) -> tuple[dict[Example, float], list[Finding]]:
-    found, findings, lacking = {}, [], Counter[str]()
-    for number, source in enumerate(sources):
-        progress("Reading cases and finding their anatomy", number / len(sources))
+    """With how far each target reaches."""
+    found, findings, lacking = [], [], Counter[str]()
+    for number, each in enumerate(offered):
+        progress("Reading cases and finding their anatomy", number / len(offered))
+        name = each.source.name
         try:
-            if (site := site_of(source)) is None:
-                raise LacksStructureError("site in the table")
-            example, reach_mm, own = reader.example(source, site)
+            if (site := site_of(each.source)) is None:
+                raise LacksStructureError(_NO_SITE)
+            found.append(reader.read(each, site))
         except LacksStructureError as error:
             lacking[str(error)] += 1
         except RefusedError as error:
-            findings.append(Finding(Severity.PROBLEM, "case-skipped", f"Case {source.name} was left out. {error}"))
+            findings.append(Finding(Severity.PROBLEM, "case-skipped", f"Case {name} was left out. {error}"))
         else:
-            found[example] = reach_mm
-            findings += [replace(each, message=f"Case {source.name}: {each.message}") for each in own]
-    told = [f"{count} of {len(sources)} cases have no {name}, and were left out." for name, count in lacking.items()]
-    if not found:
-        causes = " ".join([*told, *(finding.message for finding in findings[:1])])
-        raise RefusedError(f"No case can be used. {causes} `neckline names` shows how names match.")
-    return found, [*findings, *(Finding(Severity.CHECK, "case-lacks", message) for message in told)]
+            findings += [replace(own, message=f"Case {name}: {own.message}") for own in found[-1].findings]
+    told = [
+        f"{count} of {len(offered)} cases have no {name}, and were left out. "
+        + (_ABOUT_ROWS if name == _NO_SITE else "`neckline names` shows how names match.")
+        for name, count in lacking.items()
+    ]
+    kept, about_patients = by_true_patient({read.example: read.marks for read in found})
+    reaches_mm = {kept[read.example]: read.reach_mm for read in found if read.example in kept}
+    if len({each.patient for each in reaches_mm if not each.held_out}) < LEAST_PATIENTS:
+        causes = [*told, *(each.message for each in (*most_urgent_first(findings)[:1], *about_patients[:1]))]
+        raise RefusedError(" ".join([f"Under {LEAST_PATIENTS} patients can be trained on.", *causes]))
+    findings += [*about_patients, *(Finding(Severity.CHECK, "case-lacks", message) for message in told)]
+    return reaches_mm, [*findings, *_far_targets(reaches_mm)]
+
+
+def _far_targets(reaches_mm: Mapping[Example, float]) -> Iterator[Finding]:
+    """Such a case stays, since leaving out the odd ones would flatter the model."""
+    usual_mm = float(np.median(list(reaches_mm.values())))
+    for example, reach_mm in reaches_mm.items():
+        if example.profile.has_nodes is not None and reach_mm > usual_mm + max(usual_mm, _SPARE_MM):
+            message = (
+                f"Case {example.name}: its target reaches {reach_mm:.0f} mm from its GTVs, and the usual one "
+                f"{usual_mm:.0f} mm. If a GTV is empty or under an unknown name, correct that and train again."
+            )
+            yield Finding(Severity.CHECK, "far-target", message)
 
 
 def _reaching(recipe: Recipe, reaches_mm: Sequence[float]) -> tuple[Recipe, list[Finding]]:
-    reach_mm, usual_mm = recipe.features.reach_mm, float(np.quantile(reaches_mm or [0], _USUAL_SHARE))
+    reach_mm, usual_mm = recipe.features.reach_mm, float(np.quantile(reaches_mm, _USUAL_SHARE))
     if usual_mm <= reach_mm:
         return recipe, []
     told = f"The drawn targets reach up to {usual_mm:.0f} mm from the tumour"

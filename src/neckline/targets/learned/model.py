@@ -19,11 +19,11 @@ from neckline.outcome.settings import Strict, validated
 from neckline.targets.learned.encoding import about_anatomy
 from neckline.targets.learned.settings import Features, Shaping
 from neckline.targets.protocol import Crop, Dose, within
-from neckline.targets.results import CTV_NAMES
 
 FORMAT = 3
 WEIGHTS_NAME = "weights.npz"
-NAME_PATTERN = r"[A-Za-z][A-Za-z0-9_+-]{0,14}"  # leaves room for the mark of an estimate, and is safe as a file name
+# It leaves room for the mark of an estimate, and is safe as a file name: no device of Windows, no other file of a case.
+NAME_PATTERN = r"(?!(?i:con|prn|aux|nul|com\d|lpt\d|ct|dose)$)[A-Za-z][A-Za-z0-9_+-]{0,14}"
 
 Range = tuple[float, float]
 
@@ -49,6 +49,7 @@ class Group(Strict):
     network: int  # counting from 0; groups may share one
     volume_cc: Range  # of the tumour
     place_mm: dict[str, Range]  # by map, how far the primary lay from it
+    caveat: str = ""  # if a margin did better here, although the model won over all groups
 
     @property
     def label(self) -> str:
@@ -106,7 +107,7 @@ def group_label(site: str | None, has_nodes: bool | None) -> str:
 def dose_of(target: str) -> Dose:
     """A name that tells no level counts as the highest, from which crops take least."""
     doses: tuple[Dose, ...] = ("mid", "low")
-    return next((dose for dose in doses if target.endswith(CTV_NAMES[dose].removeprefix("CTV"))), "high")
+    return next((dose for dose in doses if target.lower().endswith(f"_{dose}")), "high")
 
 
 def write_target_model(folder: Path, description: Description, networks: Sequence[Perceptron]) -> None:

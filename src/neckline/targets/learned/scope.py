@@ -82,6 +82,8 @@ def _about_model(profile: Profile, group: Group, description: Description) -> It
         yield Finding(Severity.CHECK, "unusual-size", message)
     if not description.beats_margins:
         yield Finding(Severity.CHECK, "no-better-than-margin", f"{description.target}: {description.verdict}")
+    if group.caveat:
+        yield Finding(Severity.CHECK, "no-better-than-margin", f"{description.target}: {group.caveat}")
     if group.patients < _FEW_PATIENTS:
         message = f"The model '{description.name}' was trained on only {group.patients} such patients ({group.label})."
         yield Finding(Severity.CHECK, "few-patients", message)

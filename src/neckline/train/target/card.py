@@ -1,5 +1,7 @@
 """The model card of a learned target."""
 
+import re
+
 from neckline import __version__
 from neckline.targets.learned.model import Description
 from neckline.train.target.validation import Validation
@@ -8,16 +10,16 @@ from neckline.train.target.validation import Validation
 def model_card(description: Description, validation: Validation) -> str:
     features = description.features
     groups = [
-        f"| {group.label} | {group.patients} | {group.volume_cc[0]:g} to {group.volume_cc[1]:g} "
+        f"| {_as_text(group.label)} | {group.patients} | {group.volume_cc[0]:g} to {group.volume_cc[1]:g} "
         f"| {description.networks[group.network].threshold:g} |"
         for group in description.groups
     ]
     lines = [
-        f"# {description.name}",
+        f"# {_as_text(description.name)}",
         "",
-        f"Draws {description.target} from {' and '.join(description.sources)}, within {features.reach_mm:g} mm of the "
-        f"tumour. Trained with neckline {__version__}. It is not a cleared medical device: a clinician reviews every "
-        "contour.",
+        f"Draws {description.target} from {_as_text(' and '.join(description.sources))}, within "
+        f"{features.reach_mm:g} mm of the tumour. Trained with neckline {__version__}. It is not a cleared medical "
+        "device: a clinician reviews every contour.",
         "",
         "## Trained on",
         "",
@@ -29,7 +31,7 @@ def model_card(description: Description, validation: Validation) -> str:
         "",
         "## Validation",
         "",
-        *(f"- {line}" for line in validation.summary()),
+        *(f"- {_as_text(line)}" for line in validation.summary()),
         "",
         "## Limits",
         "",
@@ -40,3 +42,8 @@ def model_card(description: Description, validation: Validation) -> str:
         "- report.html and metrics.csv show patients under pseudonyms. The model works without them.",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _as_text(text: str) -> str:
+    """Names and sites are the user's words, and must not become Markdown or HTML."""
+    return re.sub(r"[\\`*\[\]|&]|<(?! )", r"\\\g<0>", " ".join(text.split()))

@@ -79,7 +79,10 @@ def train_model(
         part_of(progress, 0.85, 1),
     )
     validation = Validation(scored, runs, sum(each.held_out and each not in chosen for each in examples))
-    description = replace(description, beats_margins=validation.beats_margins, verdict=validation.verdict)
+    warned = tuple(replace(each, caveat=validation.caveats.get(each.label, "")) for each in description.groups)
+    description = replace(
+        description, groups=warned, beats_margins=validation.beats_margins, verdict=validation.verdict
+    )
     return TargetModel(description, tuple(choice.network for choice in finals)), validation, findings
 
 

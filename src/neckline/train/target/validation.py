@@ -83,6 +83,18 @@ class Validation:
             return f"The model is no better than a uniform margin in the held-out patients. Over all: {figures}."
         return f"The model is no better than a uniform margin: {figures}. Use the margin."
 
+    @cached_property
+    def caveats(self) -> dict[str, str]:
+        """By group. A win over all patients may hide a group that a margin serves better."""
+        found = {}
+        for label, own in self.groups.items() if self.beats_margins else ():
+            if (worst := min(contests(own), key=lambda each: each.gain.value)).gain.value <= -LEAST_GAIN:
+                found[label] = (
+                    f"In the {worst.patients} patients who are {label}, a uniform margin did better than the model: "
+                    f"median Dice {worst.margin_median:.3f} against {worst.model_median:.3f}."
+                )
+        return found
+
     def margin_text(self, margin: Method) -> str:
         """Each fold tunes its own."""
         if margin is Method.FIXED:
@@ -113,7 +125,7 @@ class Validation:
             lines.append(f"{part}, median Dice of {len(by_patient(own, Method.MODEL))} patients: {told}.")
         if self.unscored:
             lines.append(f"The model refuses {self.unscored} further held-out case(s), which have no score.")
-        return [*lines, self.verdict]
+        return [*lines, *self.caveats.values(), self.verdict]
 
 
 def by_patient(scored: Sequence[Scored], method: Method, column: str = "dice") -> np.ndarray:
