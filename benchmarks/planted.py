@@ -23,6 +23,8 @@ _LANDMARKS = ["Cavity_Oral", "LN_Neck_II_L", "LN_Neck_II_R"]
 def plant(ct: Path, folder: Path, number: int, pixel_mm: float | None = None) -> bool:
     """Write one case; two in three have a node. False if the scan is too short to hold it."""
     scan, random = upright_scan(read_ct(ct).scan), np.random.default_rng(number)
+    if np.ptp(scan.grid.bounds_mm()[:, 2]) < 120:
+        return False
     known = segment(scan, [read_bundle()], _LANDMARKS).known
     if not set(_LANDMARKS) <= known.keys():
         return False

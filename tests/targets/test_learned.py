@@ -138,10 +138,11 @@ def test_a_learned_margin_is_as_wide_on_fine_tilted_and_uneven_scans(how):
 
 def test_a_case_outside_the_groups_is_refused():
     places = {name: (mm - 3, mm + 3) for name, mm in profile_of(case_of(tumour(0)), is_whole=False).place_mm.items()}
-    model = within(5, groups=(Group("tonsil", False, 5, 0, (10, 20), places),), beats_margins=False)
+    model = within(5, groups=(Group("tonsil", False, 5, 0, (10, 20), places, (0.9, 1.1)),), beats_margins=False)
     assert built(case_of(tumour(6), site="tonsil"), model)[1] == {
         "few-patients",
         "unusual-size",
+        "other-resolution",
         "no-better-than-margin",
     }
     with pytest.raises(RefusedError, match=r"is tonsil, node-positive, and .* only on: tonsil, node-negative"):

@@ -69,6 +69,20 @@ def test_a_win_over_all_patients_does_not_hide_a_group_that_loses(planted):
     assert r"3 patients who are \<b>\|, node-negative, a uniform margin did" in model_card(model.description, mixed)
 
 
+def test_a_win_by_pairs_does_not_hide_a_loss_by_medians(planted):
+    each, pairs = planted[1].scored[1], [(0.6, 0.5)] * 8 + [(0.8, 0.9)] + [(0.99, 0.95)] * 8
+    scored = [
+        replace(
+            each,
+            example=replace(each.example, patient=str(at)),
+            scores={m: replace(s, dice=ours if m is Method.MODEL else theirs) for m, s in each.scores.items()},
+        )
+        for at, (ours, theirs) in enumerate(pairs)
+    ]
+    assert "by medians a margin does better (cross-validation: 0.900 against 0.800)" in Validation(scored, {}).verdict
+    assert "by medians" not in planted[1].verdict
+
+
 def test_scores_add_up_as_in_the_paper(planted):
     for each in planted[1].scored:
         own = each.scores[Method.MODEL]

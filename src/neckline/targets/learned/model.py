@@ -49,6 +49,7 @@ class Group(Strict):
     network: int  # counting from 0; groups may share one
     volume_cc: Range  # of the tumour
     place_mm: dict[str, Range]  # by map, how far the primary lay from it
+    pixel_mm: Range = (0, 100)  # of the scans
     caveat: str = ""  # if a margin did better here, although the model won over all groups
 
     @property

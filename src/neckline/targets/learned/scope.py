@@ -26,6 +26,7 @@ class Profile:
     has_nodes: bool | None
     volume_cc: float
     place_mm: Mapping[str, float]  # the primary's mean distance from each landmark that the scan holds
+    pixel_mm: float
 
     @property
     def label(self) -> str:
@@ -40,9 +41,8 @@ def profile_of(case: Case, *, is_whole: bool) -> Profile:
     where = inside <= max(inside.min(), 0)
     found = ((name, case.anatomy[name]) for name in LANDMARKS if name in case.anatomy)
     place_mm = {name: float(vectors_to(each, lattice, where).distance_mm.mean()) for name, each in found}
-    return Profile(
-        case.staging.site or None, None if is_whole else bool(case.disease.nodes), tumour.volume_cc, place_mm
-    )
+    has_nodes, pixel_mm = None if is_whole else bool(case.disease.nodes), np.sqrt(tumour.grid.pixel_area_mm2)
+    return Profile(case.staging.site or None, has_nodes, tumour.volume_cc, place_mm, round(float(pixel_mm), 1))
 
 
 def group_for(profile: Profile, description: Description) -> tuple[Group, list[Finding]]:
@@ -80,6 +80,10 @@ def _about_model(profile: Profile, group: Group, description: Description) -> It
     if not least_cc / _UNUSUAL_SIZE <= profile.volume_cc <= most_cc * _UNUSUAL_SIZE:
         message = f"The tumour measures {profile.volume_cc:.1f} cc, and in training {least_cc:g} to {most_cc:g} cc."
         yield Finding(Severity.CHECK, "unusual-size", message)
+    finest_mm, coarsest_mm = group.pixel_mm
+    if not finest_mm / _UNUSUAL_SIZE <= profile.pixel_mm <= coarsest_mm * _UNUSUAL_SIZE:
+        sizes = f"Pixels measure {profile.pixel_mm:g} mm, and in training {finest_mm:g} to {coarsest_mm:g} mm"
+        yield Finding(Severity.CHECK, "other-resolution", f"{sizes}, so the margin may be off by half of the larger.")
     if not description.beats_margins:
         yield Finding(Severity.CHECK, "no-better-than-margin", f"{description.target}: {description.verdict}")
     if group.caveat:

@@ -121,4 +121,5 @@ def _described(examples: Sequence[Example], network: int) -> Group:
         network,
         (math.floor(min(volumes_cc)), math.ceil(max(volumes_cc))),
         {name: (math.floor(min(own)), math.ceil(max(own))) for name, own in places.items() if own},
+        (min(each.pixel_mm for each in profiles), max(each.pixel_mm for each in profiles)),
     )

@@ -73,15 +73,28 @@ class Validation:
         margin = f"{self.margin_text(closest.margin)}" + (" without crops" if closest.margin is Method.PLAIN else "")
         figures = (
             f"median Dice {closest.model_median:.3f} against {closest.margin_median:.3f} for a margin of {margin}, "
-            f"in {closest.patients} patients that it had not seen (p {p_text(closest.p)})"
+            f"and ahead in {closest.wins} of {closest.patients} patients that it had not seen (p {p_text(closest.p)})"
         )
         if self.beats_margins:
-            return f"The model is better than any uniform margin: {figures}."
+            return (
+                f"The model is better than any uniform margin, patient by patient: {figures}.{self._against_medians()}"
+            )
         if closest.patients < _FEWEST_PATIENTS:
             return f"The model is no better than a uniform margin, as far as so few patients can show: {figures}."
         if closest.is_won:
             return f"The model is no better than a uniform margin in the held-out patients. Over all: {figures}."
         return f"The model is no better than a uniform margin: {figures}. Use the margin."
+
+    def _against_medians(self) -> str:
+        """Where a few patients have a habit of their own, medians and pairs can point opposite ways."""
+        found = [(part, each) for part, own in self.parts.items() for each in contests(own)]
+        part, worst = max(found, key=lambda pair: pair[1].margin_median - pair[1].model_median)
+        if worst.margin_median <= worst.model_median:
+            return ""
+        return (
+            f" Yet by medians a margin does better ({part.lower()}: {worst.margin_median:.3f} against "
+            f"{worst.model_median:.3f}), though the model is ahead in {worst.wins} of those {worst.patients}."
+        )
 
     @cached_property
     def caveats(self) -> dict[str, str]:
