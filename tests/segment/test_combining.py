@@ -1,6 +1,7 @@
 """Imported models beside the built-in one, on the demo patient. It is segmented once."""
 
 import json
+import shutil
 from dataclasses import replace
 from functools import partial
 
@@ -14,7 +15,7 @@ from neckline.io.ct import read_ct
 from neckline.models.bundle import read_bundle
 from neckline.models.chosen import choose
 from neckline.outcome.progress import silent
-from neckline.segment import combining, listed
+from neckline.segment import combining, listed, orienting
 from neckline.segment.anatomy import Segmenter
 from neckline.segment.dividing import divided_at, floor_mm
 from neckline.segment.organs import Status
@@ -248,6 +249,95 @@ def test_a_brain_that_holds_the_brainstem_loses_it(clinic):
     )
     assert clinic.run("Brain") == ["totalseg-brain"]
     assert not (clinic.organs["Brain"].structure.mask_in(stem.box) & stem.mask).any()
+
+
+def with_island(structure, like, share=0.1):
+    """Part of another structure is added to it."""
+    mask = like.mask & (np.cumsum(like.mask).reshape(like.mask.shape) <= share * structure.mask.sum())
+    return Structure.union("", [structure, Structure.from_mask("", like.grid, mask, like.box)])
+
+
+def test_islands_far_from_an_organ_are_left_out_and_told(clinic):
+    known = clinic.known.structures
+    islands = {"Brainstem": "Esophagus", "Parotid_L": "Larynx", "Glnd_Submand_L": "LN_Neck_IVA_R"}
+    clinic.install(CADS, lambda own: own | {n: with_island(own[n], known[at]) for n, at in islands.items()}, by_mm=0)
+    assert set(clinic.run(*islands)) == {CADS}
+    for name in islands:
+        assert np.array_equal(clinic.organs[name].structure.bounds_mm(), known[name].bounds_mm())
+        assert "is written without" in clinic.findings["model-strays", name]
+
+
+def test_a_large_part_on_the_wrong_side_is_no_island(clinic):
+    def lopsided(own):
+        return own | {"Parotid_L": with_island(own["Parotid_L"], own["Parotid_R"], 0.6)}
+
+    clinic.install(CADS, lambda own: {n: each for n, each in lopsided(own).items() if n != "Parotid_R"}, by_mm=0)
+    assert clinic.run("Parotid_L") == ["built-in"]
+    assert "Parotid_L lies on the patient's right" in clinic.faults
+    assert "the wrong way round (SAR)" in clinic.findings["model-withheld", None]
+
+
+def test_pieces_that_nothing_speaks_against_are_kept_and_told(clinic):
+    known = clinic.known.structures
+    drawn = {"Teeth_Lower": with_island(known["Bone_Mandible"], known["Esophagus"])}
+    drawn["nodes"] = with_island(known["LN_Neck_II_L"], known["LN_Neck_IVA_R"])
+    clinic.install_own({"Teeth_Lower": "Brain", "nodes": "Brain", "flap": "Brain"})
+    clinic.labels["own"] = painted(choose(()).listed[0].listing, drawn, clinic.grid), np.asarray
+    assert clinic.run(*drawn, "flap") == ["own", "own", None]
+    assert [clinic.organs[name].structure.mask.sum() for name in drawn] == [
+        np.sum(clinic.labels["own"][0] == id) for id in (1, 2)
+    ]
+    assert "has a piece over 20 mm" in clinic.findings["model-strays", "Teeth_Lower"]
+    assert "If it is in the scan" in clinic.findings["not-found", "flap"]
+
+
+@pytest.fixture
+def imported_as(clinic, monkeypatch, tmp_path):
+    """Imports a model whose four labels are painted, and come out reversed along the axes that it is fed wrongly."""
+    monkeypatch.setattr(orienting, "Segmenter", lambda scan: clinic.known)
+
+    def run(kind, wanted, names, like=None, **options):
+        trained = shutil.copytree(folders(kind)[0], tmp_path / "trained")
+        dataset = json.loads((trained / "dataset.json").read_text())
+        dataset["labels"] = {name: id for id, name in enumerate(["background", *names])}
+        (trained / "dataset.json").write_text(json.dumps(dataset))
+        labels = np.zeros(clinic.grid.shape, np.uint8)
+        for id, name in enumerate(like or names, 1):
+            labels[clinic.known.structures[name].mask_in(clinic.grid.whole)] = id
+
+        def label_map(scan, model, box, progress):
+            fed = model.description.handling.orientation
+            return np.flip(labels[box], [axis for axis in range(3) if fed[axis] != wanted[axis]])
+
+        monkeypatch.setattr(listed, "label_map", label_map)
+        codes = [finding.code for finding in import_model([trained], **options).findings]
+        return choose(()).listed[0].imported.description.handling.orientation, codes
+
+    return run
+
+
+ORGANS = ["Parotid_L", "Parotid_R", "Bone_Mandible", "Brainstem"]
+
+
+@pytest.mark.parametrize("wanted", ["SAL", "SPR", "IAR"])
+def test_import_finds_the_orientation(imported_as, wanted):
+    assert imported_as("residual", wanted, ORGANS) == (wanted, ["orientation-found"])
+
+
+def test_import_tells_of_a_model_that_fails_whichever_way_round(imported_as):
+    assert imported_as("residual", "SPL", ORGANS, like=[*ORGANS[:2], *ORGANS[:1:-1]]) == ("SPL", ["model-withheld"])
+
+
+def test_import_does_not_turn_a_model_that_it_cannot_check(imported_as):
+    names = ["flap_left", "flap_right", "plate", "graft"]
+    assert imported_as("residual", "SAR", names, like=ORGANS) == ("SPL", ["orientation-untold"])
+
+
+def test_a_model_that_was_trained_with_mirroring_takes_its_sides_from_the_midline(imported_as, clinic):
+    assert imported_as("plain", "SPL", ORGANS, like=[*ORGANS[1::-1], *ORGANS[2:]]) == ("SPL", ["orientation-found"])
+    assert clinic.run(*ORGANS[:2]) == ["trained"] * 2
+    for name in ORGANS[:2]:
+        assert clinic.organs[name].structure.centre_mm == pytest.approx(clinic.known.structures[name].centre_mm, abs=1)
 
 
 def test_a_real_network_is_used_for_what_it_can_draw_and_withheld_for_what_it_cannot(tmp_path, monkeypatch):

@@ -85,6 +85,7 @@ def test_each_published_layout_installs_through_a_broken_connection(publisher, l
     said = neckline("install", listing, answer="y\n")
     assert said.index("Licence: Some-1.0") < said.index("Do you accept") < said.index("Installed tiny")
     assert ("do not confirm" in said) == (like == "hnlnl")
+    assert ("SPL is a guess" in said) == (kind != "old")
     model = read_listed(installed_folders()["tiny"]).imported
     assert [f.sha256 for c in model.description.configurations for f in c.folds] == [
         part.folds[0].sha256 for part in imported(kind).description.configurations

@@ -80,14 +80,17 @@ def install(
 
 @models.command("import")
 def import_(
-    folders: Annotated[list[Path], typer.Argument(help="With nnU-Net's plans and folds. Several are averaged.")],
+    folders: Annotated[list[Path], typer.Argument(help="A trained nnU-Net's folder or zip. Several are averaged.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write it here, and do not install it.")] = None,
     name: Annotated[str | None, typer.Option(help="What to call it.", show_default="after its folder")] = None,
     listing: Annotated[
         str | None, typer.Option(help="A TOML file with its label map and crop, or an open model's name.")
     ] = None,
     orientation: Annotated[
-        str | None, typer.Option(help="Where the axes of its training arrays ran, such as SPL or SAR.")
+        str | None,
+        typer.Option(
+            help="Where the axes of its training arrays ran, such as SPL or SAR.", show_default="found by trial"
+        ),
     ] = None,
     fold: Folds = None,
     aliases: Aliases = None,
@@ -133,7 +136,10 @@ def _show_added(added: Added, *, is_installed: bool) -> None:
     say(mapping_text(added.listing))
     show_findings(added.findings)
     say(f"To change this mapping, edit {added.folder / LISTING_NAME}")
-    if is_installed:
-        say(f"Installed {added.listing.name}. `neckline contour` and `neckline targets` use it from now on.")
+    name, structures = added.listing.name, added.listing.structures
+    if is_installed and all(part.on_request for part in structures.values()):
+        say(f"Installed {name}. It runs for --model {name}, or when --also, a template or a protocol asks for it.")
+    elif is_installed:
+        say(f"Installed {name}. `neckline contour` and `neckline targets` use it from now on.")
     else:
         say(f"Use it with: neckline contour CT -o OUT --model {added.folder} --model built-in")

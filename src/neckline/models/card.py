@@ -32,7 +32,7 @@ def listed_card(listing: Listing, converted: ImportedDescription | None = None) 
     facts += (
         [f"- {file.address} ({file.bytes / 1e6:,.0f} MB)" for file in listing.archive.files] if listing.archive else []
     )
-    if handling := listing.handling or (converted and converted.handling):
+    if handling := converted.handling if converted else listing.handling:
         mirroring = "with" if handling.mirror_axes else "without"
         facts.append(f"- It is fed in the orientation {handling.orientation}, {mirroring} mirroring.")
     for part in converted.configurations if converted else ():

@@ -38,8 +38,12 @@ class Chosen:
         return self.bundles if any(each is self.built_in for each in self.bundles) else [*self.bundles, self.built_in]
 
     def listed_names(self, *, on_request: bool = True) -> list[str]:
-        parts = [each for model in self.listed for each in model.listing.structures.items()]
-        return list(dict.fromkeys(name for name, part in parts if on_request or not part.on_request))
+        """To name a model that has all its structures on request is to request them."""
+        names: list[str] = []
+        for structures in (model.listing.structures for model in self.listed):
+            usual = [name for name, part in structures.items() if on_request or not part.on_request]
+            names += usual if usual or self.by_rank else structures
+        return list(dict.fromkeys(names))
 
     def never_estimated(self) -> set[str]:
         """The imported structures for which no estimate can stand in, and that no estimate divides."""
@@ -69,7 +73,20 @@ def choose(asked: Sequence[Path | str]) -> Chosen:
     names = [model.name for model in chosen.listed] + [bundle.description.name for bundle in chosen.bundles]
     if repeated := [model.name for model in chosen.listed if names.count(model.name) > 1]:
         raise RefusedError(f"Two models are named '{repeated[0]}'. Change the name in one's {LISTING_NAME}.")
+    _check_spellings(chosen)
     return chosen
+
+
+def _check_spellings(chosen: Chosen) -> None:
+    """Planning systems ignore letter case."""
+    spelt = {name.casefold(): name for bundle in chosen.bundles for name in bundle.names}
+    for model in chosen.listed:
+        for name in model.listing.structures:
+            if (other := spelt.setdefault(name.casefold(), name)) != name:
+                raise RefusedError(
+                    f"The model '{model.name}' draws '{name}', and another draws '{other}'. Spell them alike, or "
+                    f"rename one, in {model.imported.folder / LISTING_NAME}"
+                )
 
 
 def model_folder(model: Path | str) -> Path:

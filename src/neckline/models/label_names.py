@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from typing import Any
 
-from neckline.anatomy.catalogue import BODY, side, sided
+from neckline.anatomy.catalogue import BODY, catalogue, mirror_name, side, sided
 from neckline.anatomy.names import NameMatcher
 from neckline.models.imported import ImportedDescription
 from neckline.models.listing import LISTING_FORMAT, Listing, check_structure_names
@@ -34,7 +35,7 @@ def matched_listing(model: ImportedDescription, matcher: NameMatcher, held: Mapp
     labels = {id: text if repeated[text.casefold()] == 1 else f"{text} {id}" for id, text in model.labels.items()}
     meanings = {text: _meaning(matcher.match(text)) for text in labels.values()}
     claims = Counter(each for parts in meanings.values() for each in parts)
-    structures: dict[str, dict[str, object]] = {}
+    structures: dict[str, dict[str, Any]] = {}
     for id, text in labels.items():
         if BODY in meanings[text] or text.strip().casefold() == BODY.casefold():
             continue
@@ -44,6 +45,10 @@ def matched_listing(model: ImportedDescription, matcher: NameMatcher, held: Mapp
             structures[each] = {"labels": joined, **settings} | ({"on_request": True} if _TARGET.match(each) else {})
     if not structures:
         raise RefusedError(f"The model draws {BODY} alone, which neckline takes from the image.")
+    if any(model.handling.orientation[axis] in "LR" for axis in model.handling.mirror_axes):
+        structures |= _by_midline(structures)
+    if not structures.keys() & catalogue().keys():  # it may be of another part of the body
+        structures = {name: part | {"on_request": True} for name, part in structures.items()}
     lines = [f"format = {LISTING_FORMAT}", f"name = {_toml(model.name)}", f"rank = {Listing.rank}"]
     for title, table in (("handling", asdict(model.handling)), ("labels", labels), ("structures", structures)):
         lines += ["", f"[{title}]", *_pairs(table)]
@@ -92,12 +97,24 @@ def _meaning(standard: str | None) -> dict[str, dict[str, object]]:
     return {each: {"own_side": True} if each != standard else {} for each in sided(standard)}
 
 
+def _by_midline(structures: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A network that was trained with mirroring cannot know which side it sees, so each side takes both labels."""
+    sided_parts = {name: part for name, part in structures.items() if side(name) and name in catalogue()}
+    joined = {
+        name: [*part["labels"], *structures.get(mirror_name(name), part)["labels"]]
+        for name, part in sided_parts.items()
+    }
+    return {name: part | {"labels": sorted(set(joined[name])), "own_side": True} for name, part in sided_parts.items()}
+
+
 def _usable(text: str, id: int) -> str:
+    """It must not differ from a standard name by letter case alone."""
     try:
         check_structure_names([text])
     except ValueError:
         return f"Label {id}"
-    return text
+    is_taken = text not in catalogue() and text.casefold() in map(str.casefold, catalogue())
+    return f"{text} {id}" if is_taken else text
 
 
 def _key(text: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from neckline.models.bundle import read_bundle
 from neckline.models.imported import ImportedModel, read_imported
-from neckline.models.listing import LISTING_NAME, Listing, read_listing
+from neckline.models.listing import LISTING_NAME, Listing, read_listing, states_orientation
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import nearest
 
@@ -29,8 +29,10 @@ def read_listed(folder: Path) -> ListedModel:
     check_landmarks(listing)
     if listing.labels.keys() != imported.description.labels.keys():
         raise RefusedError(f"The labels in {LISTING_NAME} are not the model's. Install or import it again.")
-    if listing.handling:
-        imported = replace(imported, description=replace(imported.description, handling=listing.handling))
+    if handling := listing.handling:
+        if not states_orientation(folder / LISTING_NAME):
+            handling = replace(handling, orientation=imported.description.handling.orientation)
+        imported = replace(imported, description=replace(imported.description, handling=handling))
     digest = hashlib.sha256(imported.sha256.encode() + (folder / LISTING_NAME).read_bytes())
     return ListedModel(imported, listing, digest.hexdigest())
 

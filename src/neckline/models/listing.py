@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from neckline.anatomy.catalogue import BODY, Place, side
 from neckline.anatomy.template import Choice, Template
@@ -15,6 +16,7 @@ LISTING_FORMAT = 1
 LISTING_NAME = "listing.toml"
 SHIPPED = Path(__file__).parent / "open"
 BUILT_IN_RANK = 50  # of its networks; its estimates always come last
+FOLD = r"[0-9]+|all"
 _LONGEST_STRUCTURE_NAME = 60
 
 
@@ -55,7 +57,7 @@ class Archive(Strict):
             raise ValueError("list one .zip file, after its .z01, .z02 and so on if it is split")
         if not self.folders or not all(map(is_plain_path, self.folders)):
             raise ValueError("list at least one folder, as a relative path with / and without ..")
-        if not self.folds or not all(re.fullmatch(r"[0-9]+|all", str(fold)) for fold in self.folds):
+        if not self.folds or not all(re.fullmatch(FOLD, str(fold)) for fold in self.folds):
             raise ValueError('list at least one fold, as a number or "all"')
 
 
@@ -148,8 +150,9 @@ class Listing(Strict):
 
 
 @dataclass(frozen=True)
-class _Version:
+class _Outline:
     format: int  # read first, since a later format may have other settings
+    handling: Any = None
 
 
 def check_name(name: str) -> None:
@@ -172,9 +175,14 @@ def is_plain_path(text: str) -> bool:
 
 
 def read_listing(path: Path) -> Listing:
-    if (found := read_toml(path, _Version).format) > LISTING_FORMAT:
+    if (found := read_toml(path, _Outline).format) > LISTING_FORMAT:
         raise RefusedError(f"{path.name} has format {found}, from a later release. Upgrade neckline.")
     return read_toml(path, Listing)
+
+
+def states_orientation(path: Path) -> bool:
+    """Of a valid listing. `Handling` has a default, which must not take the place of the model's own."""
+    return "orientation" in (read_toml(path, _Outline).handling or ())
 
 
 def shipped_listings() -> dict[str, Path]:

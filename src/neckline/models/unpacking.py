@@ -6,16 +6,19 @@ import stat
 import struct
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from neckline.io.files import is_bomb
 from neckline.io.guards import MAX_FILES
 from neckline.io.split_zip import open_zip
-from neckline.models.listing import is_plain_path
+from neckline.models.listing import FOLD, is_plain_path
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress, silent
 
+PLANS = "plans.json", "plans.pkl"  # of nnU-Net's versions 2 and 1
+FINAL_WEIGHTS = "checkpoint_final.pth", "model_final_checkpoint.model"
 _PLANS = r"plans\.json|plans\.pkl|dataset\.json"
 _WEIGHTS = r"checkpoint_final\.pth|model_final_checkpoint\.model(\.pkl)?"
 _DAMAGE = zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, IndexError, RuntimeError
@@ -38,25 +41,43 @@ def unpack(
 ) -> list[Path]:
     """Where each of the archive's `folders` now is. No path is made of what the archive says."""
     places = {folder: into / f"model-{number}" for number, folder in enumerate(folders, 1)}  # short, for Windows
+    with _opened(volumes) as archive:
+        members = _checked(archive.infolist())
+        wanted = {
+            place / name: member
+            for folder, place in places.items()
+            for name, member in _needed(members, folder, folds).items()
+        }
+        if is_bomb(list(wanted.values())):
+            raise BadArchiveError("The archive would unpack to far more than a model of its size. Do not use it.")
+        check_space(into, 2 * sum(member.file_size for member in wanted.values()))  # also for the converted
+        for number, (path, member) in enumerate(wanted.items()):
+            progress("Unpacking", number / len(wanted))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with archive.open(member) as source, path.open("wb") as target:
+                shutil.copyfileobj(source, target)
+    return list(places.values())
+
+
+def trained_in(path: Path) -> dict[str, list[str]]:
+    """The folders of a zip that have plans and final weights, each with its folds."""
+    with _opened([path]) as archive:
+        members = _checked(archive.infolist())
+    found: dict[str, list[str]] = {}
+    for each in members:
+        fold, folder = each.parent.name.removeprefix("fold_"), each.parent.parent
+        if each.name in FINAL_WEIGHTS and re.fullmatch(FOLD, fold) and any(folder / name in members for name in PLANS):
+            found.setdefault(str(folder), []).append(fold)
+    return found
+
+
+@contextmanager
+def _opened(volumes: Sequence[Path]) -> Iterator[zipfile.ZipFile]:
     try:
         with open_zip(volumes) as archive:
-            members = _checked(archive.infolist())
-            wanted = {
-                place / name: member
-                for folder, place in places.items()
-                for name, member in _needed(members, folder, folds).items()
-            }
-            if is_bomb(list(wanted.values())):
-                raise BadArchiveError("The archive would unpack to far more than a model of its size. Do not use it.")
-            check_space(into, 2 * sum(member.file_size for member in wanted.values()))  # also for the converted
-            for number, (path, member) in enumerate(wanted.items()):
-                progress("Unpacking", number / len(wanted))
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with archive.open(member) as source, path.open("wb") as target:
-                    shutil.copyfileobj(source, target)
+            yield archive
     except _DAMAGE as error:
         raise BadArchiveError(f"{volumes[-1].name} is damaged, incomplete or no zip file. Fetch it again.") from error
-    return list(places.values())
 
 
 def _checked(members: list[zipfile.ZipInfo]) -> dict[PurePosixPath, zipfile.ZipInfo]:
@@ -76,9 +97,8 @@ def _needed(
     members: dict[PurePosixPath, zipfile.ZipInfo], folder: str, folds: Sequence[str]
 ) -> dict[str, zipfile.ZipInfo]:
     """By their paths within the folder, which may lie at any depth."""
-    pattern = (
-        rf"(.*/)?{re.escape(str(PurePosixPath(folder)))}/({_PLANS}|(?:fold_)?(?:{'|'.join(folds)})/(?:{_WEIGHTS}))"
-    )
+    within = "".join(f"{re.escape(part)}/" for part in PurePosixPath(folder).parts)
+    pattern = rf"(.*/)?{within}({_PLANS}|(?:fold_)?(?:{'|'.join(folds)})/(?:{_WEIGHTS}))"
     found = [(match, member) for path, member in members.items() if (match := re.fullmatch(pattern, str(path)))]
     if len({match[1] for match, _ in found}) != 1:
         there = sorted({str(path.parent) for path in members if path.stem == "plans"})

@@ -9,10 +9,12 @@ from neckline.geometry.boxes import box_start, shifted
 from neckline.geometry.edges import cut_edges
 from neckline.io.placing import listed
 from neckline.models.listed import ListedModel
+from neckline.models.listing import LISTING_NAME
 from neckline.outcome.findings import Finding, Severity
 from neckline.segment.defence import Verdict
 from neckline.segment.listed import Drawing
 from neckline.segment.organs import Organ, Status
+from neckline.segment.strays import FAR_MM, is_scattered
 
 _TOLD_FAULTS = 3
 
@@ -47,7 +49,7 @@ def attempt_findings(attempt: Attempt, asked: Sequence[Organ]) -> Iterator[Findi
             f"All contours of the model {model} are withheld, since it disagrees with the built-in model on this "
             f"scan: {'; '.join(faults[:_TOLD_FAULTS])}{more}. "
             + f"Those of {sources} are used where there are any. " * bool(sources)
-            + "If other scans give the same, check the model's listing, or remove the model."
+            + _remedy(attempt.model)
         )
         yield Finding(Severity.PROBLEM, "model-withheld", message)
         return
@@ -67,11 +69,26 @@ def attempt_findings(attempt: Attempt, asked: Sequence[Organ]) -> Iterator[Findi
         yield from (Finding(severity, code, f"{organ.name} {text}.", organ.name) for severity, code, text in told)
 
 
+def _remedy(model: ListedModel) -> str:
+    orientation = model.imported.description.handling.orientation
+    return (
+        f"If other scans give the same, it may be fed the wrong way round ({orientation}), or its labels may be "
+        f"misnamed. Correct {LISTING_NAME} in its folder, "
+        + "import it again without --orientation to have that found, " * (not model.listing.archive)
+        + "or remove the model."
+    )
+
+
 def _about(attempt: Attempt, organ: Organ) -> Iterator[tuple[Severity, str, str]]:
     model, structure = f"'{attempt.model.name}'", organ.structure
     assert structure is not None
     if doubt := attempt.verdict.doubts.get(organ.name):
         yield Severity.CHECK, "model-differs", f"comes from {model}, and {doubt}"
+    if cc := attempt.drawing.strays_cc.get(organ.name):
+        yield Severity.NOTE, "model-strays", f"is written without {cc:.2g} cc that {model} drew far from its place"
+    # Any other structure in pieces has a finding for that.
+    if entry(organ.name).is_parted and is_scattered(structure):
+        yield Severity.CHECK, "model-strays", f"comes from {model}, and has a piece over {FAR_MM} mm from the largest"
     if _is_estimate(organ):
         how = attempt.drawing.divisions[organ.name]
         text = f"is part of a label of {model}, divided {how}, and so is marked as an estimate"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from neckline.anatomy.catalogue import entry, mirror_name, side
+from neckline.anatomy.catalogue import catalogue, entry, mirror_name, side
 from neckline.geometry import Origin, Structure
 from neckline.geometry.edges import cut_edges
 from neckline.geometry.morphology import pieces
@@ -30,6 +30,7 @@ _ABSENCES = {
     ),
     Status.OUTSIDE_SCAN: (Severity.NOTE, "outside-scan", "lies outside the scan, so it was not contoured"),
 }
+_NOT_FOUND_ANYWHERE = Severity.PROBLEM, "not-found", "was not found. If it is in the scan, draw it by hand"
 
 
 def organ_findings(organs: list[Organ]) -> list[Finding]:
@@ -38,7 +39,9 @@ def organ_findings(organs: list[Organ]) -> list[Finding]:
     for organ in organs:
         if organ.status is Status.SUPPLIED:
             continue
-        if organ.structure is None:
+        if organ.status is Status.NOT_FOUND and organ.name not in catalogue():
+            doubts = [_NOT_FOUND_ANYWHERE]
+        elif organ.structure is None:
             doubts = [_ABSENCES[organ.status]]
         else:
             doubts = [

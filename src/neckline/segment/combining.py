@@ -33,7 +33,7 @@ def combine(
     wanted = [name for name in names if name not in supplied]
     if not (candidates := {model for name in wanted for model in chosen.sources(name)}):
         return segmenter.checked(segmenter.organs(bundles, names, organs, progress), names), []
-    reference = _reference(segmenter, chosen.built_in, candidates, part_of(progress, 0, _LOCATING))
+    reference = reference_for(segmenter, chosen.built_in, candidates, part_of(progress, 0, _LOCATING))
     contest, share = _Contest(chosen), (_FINISHING - _LOCATING) / len(candidates)
     for name in wanted:
         while model := contest.next_to_run(name):
@@ -59,7 +59,7 @@ def combine(
     return replace(anatomy, findings=findings + anatomy.findings), attempts
 
 
-def _reference(segmenter: Segmenter, built_in: Bundle, models: set[ListedModel], progress: Progress) -> Reference:
+def reference_for(segmenter: Segmenter, built_in: Bundle, models: set[ListedModel], progress: Progress) -> Reference:
     """Without the user's contours, so that the check does not depend on them."""
     asked = {name for model in models for name in (*landmarks(model.listing), *compared_with(model.listing))}
     names = [name for name in built_in.names if name in {*asked, *MIDLINE_NAMES, *built_in.description.names}]

@@ -18,7 +18,7 @@ from neckline.models.label_names import stated_side
 from neckline.models.listing import Listing
 from neckline.segment.listed import Drawing
 from neckline.segment.nearness import Sampled, both_ways_mm, down_to, median_distance_mm, overlap_within
-from neckline.segment.reference import Reference
+from neckline.segment.reference import MIDLINE_MM, Reference
 
 # From the built-in structure of the same name: what counts as on it, and as somewhere else.
 _CLOSE_MM = {Origin.PREDICTED: 2.0, Origin.ESTIMATED: 4.0}
@@ -26,7 +26,7 @@ _FAR_MM = {Origin.PREDICTED: 8.0, Origin.ESTIMATED: 15.0}
 _LEAST_OVERLAP = 0.5
 _CLEAR_GAIN = 0.15  # in overlap, from moving the contours or exchanging their names
 _LEAST_SHIFT_MM = 6
-_MIDLINE_MM, _MOST_ACROSS = 5, 0.25  # this share may lie this far on the other side
+_MOST_ACROSS = 0.25  # of a structure, on the other side
 _OFF_CENTRE_MM = 8
 _OUTSIDE_BODY_MM = 10
 _MOST_VOLUME = 4  # times the greatest usual one
@@ -45,6 +45,8 @@ class Verdict:
     faults: list[str]  # any withholds the model
     doubts: dict[str, str]  # by structure
     unchecked: list[str]  # of these, nothing is known but that they lie in the patient, and on their side
+    overlap: float | None  # the mean, of the structures that both models should have
+    is_placed: bool  # whether the place of any structure could be checked
 
 
 def compared_with(listing: Listing) -> list[str]:
@@ -86,7 +88,11 @@ class _Trial:
         checked = {*self._distances_mm, *doubts, *(name for name in self._theirs if entry(name).tissue in _TISSUE_HU)}
         if len(doubts) > _MOST_DOUBTFUL * len(checked):
             faults += [f"{name} {doubt}" for name, doubt in doubts.items()]
-        return Verdict(faults, doubts, [name for name in self._theirs if name not in self._distances_mm])
+        unchecked = [name for name in self._theirs if name not in self._distances_mm]
+        overlaps = [self._overlaps.get(name, 0) for name in self._listing.structures if name in self._reference.trusted]
+        return Verdict(
+            faults, doubts, unchecked, float(np.mean(overlaps)) if overlaps else None, bool(self._distances_mm)
+        )
 
     def _missing(self) -> Iterator[str]:
         states = {name: is_in_scan(self._listing, name, self._reference) for name in self._listing.structures}
@@ -107,7 +113,7 @@ class _Trial:
             # Those close to the midline are told by their partner.
             partner = offsets.get(mirror_name(name)) if side(name) else None
             is_swapped = partner is not None and sign * (offsets[name].mean() - partner.mean()) < 0
-            if is_swapped or np.mean(sign * offsets[name] < -_MIDLINE_MM) > _MOST_ACROSS:
+            if is_swapped or np.mean(sign * offsets[name] < -MIDLINE_MM) > _MOST_ACROSS:
                 yield f"{name} lies on the patient's {'right' if sign > 0 else 'left'}"
         pairs = [name for name in sided if side(name) > 0 and mirror_name(name) in sided]
         middles = np.array([(offsets[name].mean() + offsets[mirror_name(name)].mean()) / 2 for name in pairs])

@@ -19,6 +19,7 @@ from neckline.segment.cleaning import clean
 from neckline.segment.dividing import divided_at, floor_mm, left_and_right
 from neckline.segment.label_map import label_map
 from neckline.segment.reference import Reference
+from neckline.segment.strays import strays
 
 _HEAD_AND_NECK = ("Skull", "Brain", "Brainstem", "Bone_Mandible", "Parotid_L", "Parotid_R", "SpinalCord", "Esophagus")
 _AIR_MM = 20  # around the patient, so that the skin is not at the edge
@@ -30,6 +31,7 @@ class Drawing:
     box: Box  # where the model ran
     structures: dict[str, Structure]  # none is empty
     divisions: dict[str, str]  # how each divided one was divided
+    strays_cc: dict[str, float]  # what was left out of each
 
 
 def landmarks(listing: Listing) -> list[str]:
@@ -55,7 +57,7 @@ def draw(
 ) -> Drawing:
     listing, box = model.listing, region(model.listing.crop, reference)
     if box == EMPTY_BOX:
-        return Drawing(box, {}, {})
+        return Drawing(box, {}, {}, {})
     try:
         labels = np.array(label_map(scan, model.imported, box, progress=progress))
     except RefusedError as error:
@@ -63,7 +65,7 @@ def draw(
     clean(Upright.of(scan.grid).view(labels), listing.clean_up, listing.ids)
     boxes = dict(enumerate(ndimage.find_objects(labels), start=1))
     structures: dict[str, Structure] = {}
-    divisions = {}
+    divisions, strays_cc = {}, {}
     # The divided ones come last, since the model's own may place their planes.
     for name, part in sorted(listing.structures.items(), key=lambda item: item[1].is_divided):
         ids = [listing.ids[label] for label in part.labels]
@@ -76,9 +78,13 @@ def draw(
             structure, divisions[name] = _divided(structure, part, guides, reference)
         if not structure.is_empty:
             structure = _tidied(structure, part, listing.clean_up.least_piece_share)
+            if (astray := strays(structure, reference)).any():
+                strays_cc[name] = with_mask(structure, astray).volume_cc
+                structure = with_mask(structure, structure.mask & ~astray)
         if structure.volume_cc > _SPECK_SHARE * (entry(name).volume_cc or (0,))[0]:
             structures[name] = structure
-    return Drawing(box, {name: structures[name] for name in listing.structures if name in structures}, divisions)
+    in_order = {name: structures[name] for name in listing.structures if name in structures}
+    return Drawing(box, in_order, divisions, strays_cc)
 
 
 def _divided(

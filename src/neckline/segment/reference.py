@@ -11,6 +11,7 @@ from neckline.segment.organs import Organ, Status
 
 # Without these, the midline is known in the neck alone.
 MIDLINE_NAMES = ("Eye_L", "Eye_R", "Cochlea_L", "Cochlea_R", "Bone_Hyoid", "Cricoid")
+MIDLINE_MM = 5  # a structure may lie this far on the other side
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from neckline.anatomy.names import NameMatcher
@@ -12,13 +12,22 @@ from neckline.models.card import listed_card
 from neckline.models.imported import Handling, ImportedDescription, read_imported
 from neckline.models.label_names import check_labels, matched_listing
 from neckline.models.listed import check_landmarks, read_listed
-from neckline.models.listing import LISTING_NAME, Listing, check_name, listing_path, read_listing, shipped_listings
+from neckline.models.listing import (
+    LISTING_NAME,
+    Listing,
+    check_name,
+    listing_path,
+    read_listing,
+    shipped_listings,
+)
 from neckline.models.store import installed_folders, models_folder
+from neckline.models.trained_folders import located, stored_orientation, unfinished_folds, unzipped
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
-from neckline.outcome.progress import Progress, silent
+from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
+from neckline.workflows.models_orienting import is_guessed, set_orientation, tried_orientation
 from neckline.workflows.train_preparing import need_torch
 
 _JOB = "Converting an nnU-Net"
@@ -45,7 +54,7 @@ def import_model(
 ) -> Added:
     """Without `out` it is installed. Without a `listing`, one is made by matching the labels' names."""
     need_torch(_JOB)
-    folders, matcher = [Path(folder) for folder in folders], NameMatcher(aliases)
+    folders, matcher = [located(Path(folder)) for folder in folders], NameMatcher(aliases)
     if listing and (name or orientation or aliases):
         raise RefusedError("A listing has its own name, orientation and label map. Change them there.")
     path = listing_path(listing) if listing else None
@@ -57,12 +66,26 @@ def import_model(
     except ValueError as error:
         raise RefusedError(f"Check --name and --orientation: {error}.") from error
     out = Path(out) if out else vacant_folder(name, overwrite)
+    record = RunRecord("models import")
     with whole_result(out, overwrite=overwrite, inputs=folders) as folder:
-        convert_into(folder, folders, name, given.handling if given else None, folds, progress)
-        own = read_imported(folder).description
-        own = replace(own, handling=replace(own.handling, orientation=orientation)) if orientation else own
-        text = path.read_bytes() if path else matched_listing(own, matcher, _regions(own, folders[0])).encode()
-        written = finish(folder, text, record := RunRecord("models import"), is_matched=not path)
+        folders = [unzipped(each, folder.with_name(f"zip-{number}")) for number, each in enumerate(folders)]
+        convert_into(folder, folders, name, folds, part_of(progress, 0, 0.3))
+        record.findings += [] if folds else unfinished_folds(folders)
+
+        def listing_text() -> bytes:
+            own = read_imported(folder).description
+            return path.read_bytes() if path else matched_listing(own, matcher, _regions(own, folders[0])).encode()
+
+        if not orientation and is_guessed(folder, path):
+            if given:
+                check_labels(given, read_imported(folder).description.labels)  # refuses before the long trial
+            set_orientation(folder, (stored := stored_orientation(folders[0])) or Handling.orientation)
+            (folder / LISTING_NAME).write_bytes(listing_text())
+            orientation, finding = tried_orientation(folder, stored, part_of(progress, 0.3, 1))
+            record.findings.append(finding)
+        if orientation:
+            set_orientation(folder, orientation)
+        written = finish(folder, listing_text(), record, is_matched=not path)
     return Added(out, written, tuple(record.findings))
 
 
@@ -78,13 +101,11 @@ def vacant_folder(name: str, overwrite: bool) -> Path:
     return models_folder() / name
 
 
-def convert_into(
-    folder: Path, sources: list[Path], name: str, handling: Handling | None, folds: Sequence[str], progress: Progress
-) -> None:
+def convert_into(folder: Path, sources: list[Path], name: str, folds: Sequence[str], progress: Progress) -> None:
     # Imported late: it loads PyTorch.
     from neckline.train.nnunet.convert import convert
 
-    convert(sources, folder, name=name, handling=handling, folds=folds or None, progress=progress)
+    convert(sources, folder, name=name, folds=folds or None, progress=progress)
 
 
 def finish(folder: Path, listing_text: bytes, record: RunRecord, *, is_matched: bool = False) -> Listing:
@@ -108,7 +129,7 @@ def _regions(model: ImportedDescription, source: Path) -> dict[str, list[int]]:
 def _name(given: str | None, out: Path | None, folder: Path) -> str:
     """nnU-Net names the data set in the folder above `trainer__plans__configuration`."""
     named = Path(out or folder).resolve()
-    text = named.parent.name if not out and "__" in named.name else named.name
+    text = named.stem if named.is_file() else named.parent.name if not out and "__" in named.name else named.name
     name = given.casefold() if given else re.sub(r"[^a-z0-9]+", "-", text.casefold()).strip("-")[:48]
     check_name(name)
     if name in shipped_listings():

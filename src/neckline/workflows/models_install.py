@@ -16,6 +16,7 @@ from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.workflows.models_import import Added, convert_into, finish, vacant_folder
+from neckline.workflows.models_orienting import is_guessed
 
 _UNPACKED_TIMES = 2.2  # the archive's size: once unpacked, and once converted
 
@@ -56,7 +57,7 @@ def install(
             }
             folds = list(dict.fromkeys(folds)) or published
             folders = unpack(volumes, archive.folders, folds, work / "unpacked", part_of(progress, 0.65, 0.7))
-            convert_into(folder, folders, listing.name, listing.handling, folds, part_of(progress, 0.7, 1))
+            convert_into(folder, folders, listing.name, folds, part_of(progress, 0.7, 1))
         except BadArchiveError:
             if not source:
                 shutil.rmtree(work, ignore_errors=True)
@@ -66,6 +67,7 @@ def install(
         new = {f.address: sha256[f.address] for f in archive.files if not f.sha256 and f.address not in recorded}
         record.inputs = {file.name: {"sha256": sha256[file.address]} for file in archive.files}
         record.findings = [_first_use()] if new else []
+        record.findings += [_guessed()] if is_guessed(folder, path) else []
         finish(folder, path.read_bytes(), record)
         if new:
             record_checksums(new)
@@ -123,6 +125,11 @@ def _checked(file: Published, path: Path, recorded: dict[str, str]) -> str:
             f"it and you trust that, delete its line from {CHECKSUMS_NAME} in the models folder."
         )
     return found
+
+
+def _guessed() -> Finding:
+    message = "Neither its plans nor its listing give an orientation, so SPL is a guess. State it under [handling]."
+    return Finding(Severity.CHECK, "orientation-untold", message)
 
 
 def _first_use() -> Finding:

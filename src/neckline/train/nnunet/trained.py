@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from neckline.models.listing import FOLD
 from neckline.outcome.errors import RefusedError
 
 # Trainers that change the network without saying so in the plans. With some, even the tensors look the same.
@@ -69,9 +70,12 @@ def check_single_ct(channels: Sequence[str], lowest_value: float) -> None:
 def finished_folds(folder: Path, checkpoint: str, wanted: Sequence[str] | None) -> dict[str, Path]:
     """Their checkpoints. As in nnU-Net, the numbered folds are taken without the one that saw all cases."""
     found = {path.parent.name.removeprefix("fold_"): path for path in sorted(folder.glob(f"*/{checkpoint}"))}
-    finished = {name: path for name, path in found.items() if re.fullmatch(r"[0-9]+|all", name)}
+    finished = {name: path for name, path in found.items() if re.fullmatch(FOLD, name)}
     if not finished:
-        raise RefusedError(f"No fold of the model has a {checkpoint}. Finish the training, or copy the model again.")
+        raise RefusedError(
+            f"No fold of the model has a {checkpoint}. Finish the training, or copy the model again. To try an earlier "
+            "checkpoint, copy it to that name."
+        )
     names = list(wanted or [name for name in finished if name != "all"] or finished)
     if missing := [name for name in names if name not in finished]:
         raise RefusedError(f"The model has no finished fold {missing[0]}. Choose from {', '.join(finished)}.")
