@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, dataset, names, review, study, targets, train
+from neckline.cli import compare, contour, convert, dataset, names, review, serve, study, targets, train
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 
@@ -24,6 +24,8 @@ for command in (
     dataset.dataset,
     names.names,
     review.review,
+    serve.serve,
+    serve.queue,
 ):
     app.command()(command)
 

@@ -1,0 +1,1 @@
+"""The DICOM node: scans come in, are contoured and go out, with nobody at the keyboard."""
