@@ -21,5 +21,5 @@ lint: .venv/dev
 	touch $@
 
 .venv/dev: .venv/base requirements-dev.txt
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable ".[train]"
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable ".[cluster,train]"
 	touch $@

@@ -140,7 +140,7 @@ def test_unreadable_patients_are_listed_and_nobody_is_named(archive, out):
     before = {path: path.stat().st_mtime_ns for path in archive.rglob("*")}
     result = CliRunner().invoke(app, ["dataset", str(archive), "-o", str(out), "--workers", "2"])
     assert result.exit_code == 1
-    assert result.output.count("was left out") == 4
+    assert len(result.stdout.partition("Failed  Why\n")[2].splitlines()) == 4
     assert "seem automatic: 1" in result.output
     assert [list(case.masks) for case in read_dataset(out)] == [["Parotid_L"]]
     assert before == {path: path.stat().st_mtime_ns for path in archive.rglob("*")}
@@ -261,7 +261,7 @@ def test_an_interrupted_run_resumes_and_changes_are_noticed(archive, out, run):
     assert is_dataset(out)
     with pytest.raises(RefusedError, match="not finished"):
         read_dataset(out)
-    assert run().cases_read == 1
+    assert run().cases_read == 2
     (archive / "p0" / "structures" / "Parotid_L.nii.gz").unlink()
     case_of(out, "p1").file.write_bytes(b"damaged")
     shutil.rmtree(archive / "p2")

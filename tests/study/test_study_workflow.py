@@ -72,7 +72,7 @@ def test_the_command_writes_every_file_and_goes_on_past_a_bad_patient(folder, ou
     (folder / "Doe2" / "acme" / "Doe Brainstem.nii.gz").write_bytes(b"cut short")
     result = CliRunner().invoke(app, ["study", str(folder), "--reference", "EXPERT", "-o", str(out)])
     assert result.exit_code == 1
-    assert "P002 was left out. acme:" in result.output
+    assert "\nP002    acme:" in result.output
     assert alarms(out) == {("patient-failed", "P002", "", "")}
     assert len(table(out, "metrics")) == 3 * 2 * 3
     assert {row["verdict"] for row in table(out, "tests")} == {"cannot tell"}
@@ -88,7 +88,7 @@ def test_a_rerun_computes_only_what_changed(folder, out, run):
     assert run().pairs_measured == 12
     before = (out / "metrics.csv").read_bytes()
     with pytest.raises(RefusedError, match="--overwrite"):
-        run(overwrite=False)
+        run(overwrite=False, tolerance_mm=5)
     assert (run().patients_read, (out / "metrics.csv").read_bytes()) == (0, before)
     write_masks(folder / "Doe2" / "acme", {"Brainstem": organ("", (0, 9, 0), 1)})
     again = run()

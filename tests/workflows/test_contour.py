@@ -116,10 +116,10 @@ def test_one_bad_case_does_not_stop_the_others(tmp_path):
     shutil.copy(DEMO_PATIENT, tmp_path / "cases" / "good" / "ct.nii.gz")
     (tmp_path / "cases" / "bad" / "ct.nii.gz").write_bytes(b"broken")
     run = neckline("contour", tmp_path / "cases", "-o", tmp_path / "out")
-    assert (run.returncode, [path.name for path in (tmp_path / "out").iterdir()]) == (1, ["good"])
-    assert "bad: " in run.stdout
+    assert (run.returncode, [path.name for path in (tmp_path / "out").glob("*/")]) == (1, ["good"])
+    assert "\nCase 1  " in run.stdout
     assert {path.name for path in (tmp_path / "out/good/structures").iterdir()} >= {f"{name}.nii.gz" for name in NAMES}
-    again = neckline("contour", tmp_path / "cases", "-o", tmp_path / "out")
+    again = neckline("contour", tmp_path / "cases", "-o", tmp_path / "out", "--also", "clivus")
     assert (again.returncode, "--overwrite" in again.stderr) == (2, True)
 
 

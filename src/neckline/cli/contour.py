@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from neckline.cli.cohorts import WAIT_S, Address, Jobs, TlsCa, TlsCert, TlsKey, Wait, cluster_at, end_with_failures
 from neckline.cli.console import progress_bar, say, show_findings, show_structures
 from neckline.cli.options import Aliases, Also, Format, Keyhole, Out, Overwrite, Series, TemplateFile
+from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
 
 if TYPE_CHECKING:
@@ -33,6 +36,12 @@ def contour(
     overwrite: Overwrite = False,
     series: Series = None,
     keyhole: Keyhole = False,
+    jobs: Jobs = None,
+    cluster: Address = None,
+    tls_ca: TlsCa = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    cluster_wait: Wait = WAIT_S,
 ) -> None:
     """Contour a head-and-neck planning CT, or every case in a folder."""
     from neckline.io.cases import is_cohort
@@ -41,12 +50,18 @@ def contour(
     from neckline.workflows.contour import contour as contour_one
 
     settings = Settings(model or (), template, format, series, keyhole, also or (), structures, aliases)
-    with progress_bar() as progress:
-        run = contour_cases if is_cohort(ct) else contour_one
-        result = run(ct, out, settings, overwrite=overwrite, progress=progress)
-    if isinstance(result, list):
-        _show_cases(result, out)
+    remote = cluster_at(cluster, tls_ca, tls_cert, tls_key, cluster_wait)
+    if is_cohort(ct):
+        with progress_bar() as progress:
+            outcomes = contour_cases(
+                ct, out, settings, overwrite=overwrite, jobs=jobs, cluster=remote, progress=progress
+            )
+        _show_cases(outcomes, out)
+    elif remote:
+        raise RefusedError("--cluster is for a folder of cases, and this is none. Check the path, or leave it out.")
     else:
+        with progress_bar() as progress:
+            result = contour_one(ct, out, settings, overwrite=overwrite, progress=progress)
         _show_result(result, out)
 
 
@@ -67,14 +82,18 @@ def _show_result(result: Contoured, out: Path) -> None:
 
 
 def _show_cases(outcomes: list[CaseOutcome], out: Path) -> None:
-    for outcome in outcomes:
-        problems, checks = (
-            sum(f.severity is each for f in outcome.findings) for each in (Severity.PROBLEM, Severity.CHECK)
-        )
-        say(f"{outcome.name}: {outcome.error or f'done, with {problems} problem(s) and {checks} to check'}")
-    failed = sum(outcome.error is not None for outcome in outcomes)
+    from neckline.workflows.cohort import CASES_FILE
+
+    # What does not go to a terminal may be a log, and a case's name may be a patient's.
+    named = {each.name if sys.stdout.isatty() else f"Case {number}": each for number, each in enumerate(outcomes, 1)}
+    failed = {name: each.error for name, each in named.items() if each.error}
+    for name, each in named.items():
+        if name not in failed:
+            problems, checks = each.count(Severity.PROBLEM), each.count(Severity.CHECK)
+            say(f"{name}: done, with {problems} problem(s) and {checks} to check")
     say(
-        f"{len(outcomes) - failed} of {len(outcomes)} cases were contoured into {out}. Review every contour before use."
+        f"{len(outcomes) - len(failed)} of {len(outcomes)} cases were contoured into {out}, "
+        f"{sum(each.kept for each in outcomes)} of them by an earlier run. Review every contour before use."
     )
-    if failed:
-        raise typer.Exit(1)
+    say(f"Each case's number, name and state: {out / CASES_FILE}")
+    end_with_failures(failed)

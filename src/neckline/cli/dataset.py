@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from neckline.cli.cohorts import WAIT_S, Address, TlsCa, TlsCert, TlsKey, Wait, cluster_at, end_with_failures
 from neckline.cli.console import progress_bar, say, show_findings
 from neckline.cli.options import Aliases, Out
+from neckline.outcome.findings import Severity
 
 
 def dataset(
@@ -23,16 +25,32 @@ def dataset(
         ),
     ] = None,
     aliases: Aliases = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Cases read at once.", show_default="one per core, up to 8")
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs",
+            "--workers",
+            "-j",
+            min=1,
+            metavar="N",
+            help="Cases at once.",
+            show_default="one per core up to 8, or one per Dask worker",
+        ),
     ] = None,
+    cluster: Address = None,
+    tls_ca: TlsCa = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    cluster_wait: Wait = WAIT_S,
 ) -> None:
     """Turn an archive into a data set for training. Run it again after editing its tables, or to resume."""
     from neckline.workflows.dataset import dataset as run
 
+    remote = cluster_at(cluster, tls_ca, tls_cert, tls_key, cluster_wait)
     with progress_bar() as progress:
-        prepared = run(archive, out, test_share=held_out, aliases=aliases, workers=workers, progress=progress)
-    show_findings(prepared.findings)
+        prepared = run(archive, out, test_share=held_out, aliases=aliases, jobs=jobs, cluster=remote, progress=progress)
+    in_table = (Severity.PROBLEM, "case-skipped")
+    show_findings(each for each in prepared.findings if (each.severity, each.code) != in_table)
     used = [entry for entry in prepared.entries if entry.is_used]
     uses, patients = Counter(entry.use.value for entry in used), {entry.patient for entry in used}
     say(
@@ -43,5 +61,6 @@ def dataset(
     say(f"Structures: {len(structures)}. Suspect labels: {len(prepared.suspects)}.")
     say(f"Start with {out / 'report.html'}, and confirm the names in {out / 'names.csv'}")
     say(f"Who each pseudonym is: {out / 'private' / 'patients.csv'}")
-    if prepared.failed or not used:
+    end_with_failures(prepared.failed)
+    if not used:
         raise typer.Exit(1)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from neckline.cli.cohorts import WAIT_S, Address, Jobs, TlsCa, TlsCert, TlsKey, Wait, cluster_at, end_with_failures
 from neckline.cli.console import progress_bar, say, show_findings
 from neckline.cli.options import Aliases, IgnoreFrame, Lattice, Out, PerSlice, SharedSlices, Tolerance, ToleranceFile
 from neckline.outcome.findings import Finding, Severity
@@ -33,6 +34,12 @@ def study(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Update an earlier result, keeping edited names and ratings.")
     ] = False,
+    jobs: Jobs = None,
+    cluster: Address = None,
+    tls_ca: TlsCa = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    cluster_wait: Wait = WAIT_S,
 ) -> None:
     """Audit and compare any number of vendors or readers against a reference, over many patients."""
     from neckline.workflows.study import study as run
@@ -43,11 +50,13 @@ def study(
     if tolerances or tolerance is not None:
         overrides |= {"tolerances": "", "tolerance_mm": tolerance}
     overrides |= {name: str(path.absolute()) for name, path in files.items() if path}
+    remote = cluster_at(cluster, tls_ca, tls_cert, tls_key, cluster_wait)
     with progress_bar() as progress:
-        studied = run(study, out, export=export, overwrite=overwrite, progress=progress, **overrides)
+        studied = run(
+            study, out, export=export, overwrite=overwrite, jobs=jobs, cluster=remote, progress=progress, **overrides
+        )
     _show(studied, out)
-    if studied.failed:
-        raise typer.Exit(1)
+    end_with_failures(studied.failed)
 
 
 def _show(studied: Studied, out: Path) -> None:
@@ -58,17 +67,16 @@ def _show(studied: Studied, out: Path) -> None:
     counts = Counter((each.severity, each.code) for each in urgent if each.code != "patient-failed")
     messages = {each.code: each.message for each in urgent}
     show_findings(
-        [Finding(Severity.PROBLEM, "", f"{patient} was left out. {cause}") for patient, cause in studied.failed.items()]
-        + [
-            Finding(severity, code, f"{TITLES[code]}: {count}" if code in TITLES else messages[code])
-            for (severity, code), count in counts.items()
-        ]
+        Finding(severity, code, f"{TITLES[code]}: {count}" if code in TITLES else messages[code])
+        for (severity, code), count in counts.items()
     )
     say(f"Compared {', '.join(cohort.tested)} with {cohort.reference}.")
     say(
         f"Structures: {len(cohort.structures)}. Patients: {len(cohort.patients)}, unchanged since the last run: "
         f"{len(cohort.patients) - studied.patients_read}. Pairs of contours measured: {studied.pairs_measured}."
     )
+    if studied.kept:
+        say("The earlier result was left as it is. Add --overwrite to write it again, with any new ratings.")
     say(f"Start with {out / 'report.html'}, and check the names in {out / 'names.csv'}")
     if studied.exported:
         say(f"The contours without identifiers are up to date in {out / 'export'}")

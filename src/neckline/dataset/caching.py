@@ -33,6 +33,7 @@ from neckline.io.volumes import read_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
 from neckline.outcome.whole import replacing
+from neckline.parallel.steps import Failure
 
 FACTS = "facts"
 _IGNORE = "ignore"  # nnU-Net's label for voxels that nobody looked at
@@ -69,7 +70,11 @@ def cached(job: Job) -> CaseFacts | None:
     return None
 
 
-def cache(job: Job) -> CaseFacts | str:
+def job_files(job: Job) -> Sequence[Path]:
+    return job.source.files
+
+
+def cache(job: Job) -> CaseFacts | Failure:
     """The case's facts, or why it cannot be used. Failing to write is not the case's fault, and is raised."""
     try:
         with refusing("It cannot be read. Export or copy it again."):
@@ -77,9 +82,7 @@ def cache(job: Job) -> CaseFacts | str:
     except RefusedError as error:
         # A mask's message quotes its file name, and a list of series has descriptions and UIDs.
         cause = str(error).partition("\n")[0]
-        return "A mask cannot be read. Export its masks again." if cause.startswith("The mask ") else cause
-    except MemoryError:
-        return "It is too large for the free memory. Run again with --workers 1."
+        return Failure("A mask cannot be read. Export its masks again." if cause.startswith("The mask ") else cause)
     with replacing(job.voxels, private=False) as beside:
         write_voxels(beside, scan, structures)
     write_json(job.facts, asdict(facts))

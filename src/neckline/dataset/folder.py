@@ -8,7 +8,8 @@ from typing import Any
 from neckline.dataset.reading import CACHE, FORMAT, INDEX_FILE, MARKER, is_dataset
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.whole import UNFINISHED_PREFIX, replacing
+from neckline.outcome.staging import clear_staging
+from neckline.outcome.whole import clear_unfinished, replacing
 
 PRIVATE = "private"
 
@@ -29,8 +30,8 @@ def claim(out: Path, archive: Path) -> None:
         write_index(out, None, {})
     (out / CACHE).mkdir(exist_ok=True)
     (out / PRIVATE).mkdir(mode=0o700, exist_ok=True)
-    for left_over in out.rglob(f"{UNFINISHED_PREFIX}*"):
-        left_over.unlink(missing_ok=True)
+    clear_staging(out)
+    clear_unfinished(out)
 
 
 def write_index(out: Path, cases: list[dict[str, Any]] | None, tables: dict[str, str]) -> None:

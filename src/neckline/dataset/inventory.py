@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from neckline.dataset.caching import FACTS, Job, cache, cached
+from neckline.dataset.caching import FACTS, Job, cache, cached, job_files
 from neckline.dataset.decisions import Decisions
 from neckline.dataset.facts import CaseFacts
 from neckline.dataset.folder import PRIVATE, digest, write_index
@@ -17,10 +17,11 @@ from neckline.dataset.register import patient_of
 from neckline.dataset.sheet import Sheet
 from neckline.dataset.sources import Source
 from neckline.dataset.survey import Stamps
-from neckline.dataset.workers import in_processes
 from neckline.geometry import Scan
 from neckline.io.identifiers import identifiers
 from neckline.outcome.progress import Progress
+from neckline.parallel.steps import Failure, Step
+from neckline.parallel.workers import Workers
 
 _MOST_NAMESAKES = 2  # a word in the folders of more patients is the clinic's, such as "plan"
 
@@ -77,15 +78,16 @@ def entries_of(
     return sorted(entries, key=lambda entry: (len(entry.patient), entry.name))
 
 
-def read_missing(entries: Sequence[Entry], decisions: Decisions, workers: int | None, progress: Progress) -> int:
+def read_missing(entries: Sequence[Entry], decisions: Decisions, workers: Workers, progress: Progress) -> int:
     """Returns how many were read. A failure is not remembered, so each run tries it again."""
     for entry in entries:
         if decisions.of(case=entry.name):
             entry.use, entry.cause = Use.EXCLUDED, ""
     waiting = [entry for entry in entries if entry.is_used and not (entry.facts or entry.cause)]
-    for number, result in enumerate(in_processes(cache, [entry.job for entry in waiting], workers)):
-        progress("Reading cases", number / len(waiting))
-        waiting[number].facts, waiting[number].cause = (None, result) if isinstance(result, str) else (result, "")
+    step = Step("Reading cases", cache, job_files)
+    for number, result in workers.each(step, [entry.job for entry in waiting], progress):
+        entry = waiting[number]
+        entry.facts, entry.cause = (None, result.cause) if isinstance(result, Failure) else (result, "")
     for entry in entries:
         if entry.cause:
             entry.use = Use.UNREADABLE

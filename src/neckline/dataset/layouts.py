@@ -15,6 +15,7 @@ from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress
+from neckline.parallel.workers import Workers
 
 _AGAIN = re.compile(r"[ _/-]+(re-?plan|re-?scan|re-?sim|adapt\w*?|boost|plan|mirror(ed)?|flip(ped)?)[ _-]?\d*$", re.I)
 _CLOSED = "Its folder cannot be listed. Check its permissions."
@@ -22,7 +23,7 @@ _NO_CT = "It has masks but no CT. Name the CT ct.nii.gz or ct.nrrd, beside the f
 
 
 def find_sources(
-    archive: Path, out: Path, workers: int | None, progress: Progress
+    archive: Path, out: Path, workers: Workers, progress: Progress
 ) -> tuple[list[Source], Stamps, list[Finding]]:
     stamps, closed = list_files(archive)
     raw = [path.parent for path in stamps if path.name == "dataset.json" and (path.parent / "imagesTr").is_dir()]

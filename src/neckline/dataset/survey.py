@@ -2,17 +2,18 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from neckline.dataset.folder import PRIVATE, digest
 from neckline.dataset.headers import UNKNOWN, Header, headers_in
-from neckline.dataset.workers import in_processes
 from neckline.io.files import entries
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
+from neckline.parallel.steps import Failure, Step
+from neckline.parallel.workers import Workers
 
 _JOURNAL = "headers.jsonl"
 _FILES_PER_JOB = 200
@@ -51,7 +52,7 @@ def list_files(archive: Path) -> tuple[Stamps, list[Path]]:
     return stamps, closed
 
 
-def survey(stamps: Stamps, out: Path, workers: int | None, progress: Progress) -> list[Found]:
+def survey(stamps: Stamps, out: Path, workers: Workers, progress: Progress) -> list[Found]:
     """Headers are added to a journal as they come, so a killed run loses only the last few."""
     journal = out / PRIVATE / _JOURNAL
     journal.touch(mode=0o600)
@@ -60,16 +61,30 @@ def survey(stamps: Stamps, out: Path, workers: int | None, progress: Progress) -
         with suppress(ValueError, TypeError):  # the line that was being written
             known |= {stamp: [Header(*cells) for cells in rows] for stamp, rows in json.loads(line).items()}
     fresh = [path for path, stamp in stamps.items() if stamp not in known]
-    jobs = [fresh[start : start + _FILES_PER_JOB] for start in range(0, len(fresh), _FILES_PER_JOB)]
-    for number, results in enumerate(in_processes(_read, jobs, workers)):
-        progress("Reading headers", number / len(jobs))
-        read = {stamps[path]: headers for path, headers in zip(jobs[number], results, strict=True)}
+    for paths, results in _headers(fresh, _FILES_PER_JOB, workers, progress):
+        read = {stamps[path]: headers for path, headers in zip(paths, results, strict=True)}
         known |= read
         # An unknown file is tried again: mending its permissions does not change its stamp.
         if sure := {stamp: rows for stamp, rows in read.items() if any(row.kind != UNKNOWN for row in rows)}:
             with journal.open("a", encoding="utf-8") as stream:
                 stream.write("\n" + json.dumps(sure))
     return [Found(path, header) for path, stamp in stamps.items() for header in known[stamp]]
+
+
+def _headers(
+    paths: list[Path], per_job: int, workers: Workers, progress: Progress
+) -> Iterator[tuple[list[Path], list[list[Header]]]]:
+    """The files of a job that fails are read one by one, so that only the file at fault stays unknown."""
+    jobs, again = [paths[start : start + per_job] for start in range(0, len(paths), per_job)], []
+    for number, result in workers.each(Step("Reading headers", _read, list), jobs, progress):
+        if not isinstance(result, Failure):
+            yield jobs[number], result
+        elif len(jobs[number]) == 1:
+            yield jobs[number], [[Header(UNKNOWN)]]
+        else:
+            again += jobs[number]
+    if again:
+        yield from _headers(again, 1, workers, progress)
 
 
 def _read(paths: Sequence[Path]) -> list[list[Header]]:

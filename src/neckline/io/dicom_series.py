@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from neckline.io.guards import check_shape
 from neckline.io.hounsfield import to_hu
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.threads import cores
 
 _DENSEST_HU = 3071  # the top of the usual 12-bit scale
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
@@ -83,7 +83,7 @@ def _read_slices(slices: Sequence[Frame], files: Sequence[File]) -> np.ndarray:
         per_file[frame.file].append((frame, target))
     # Uncompressed slices are mostly header parsing, which threads only slow down.
     compressed = slices[0].header.file_meta.TransferSyntaxUID.is_compressed
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8) if compressed else 1)
+    pool = ThreadPoolExecutor(min(cores(), 8) if compressed else 1)
     try:
         for file, job in [(file, pool.submit(_read_file, file, wanted)) for file, wanted in per_file.items()]:
             if (error := job.exception()) is not None:

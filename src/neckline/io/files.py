@@ -1,8 +1,9 @@
 """The files of a folder tree or a zip archive, seen alike. An archive is read in place and never unpacked."""
 
+import hashlib
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -40,6 +41,19 @@ def files_in(path: Path) -> Iterator[list[File]]:
         _check_number(len(paths))
         files = [on_disk(found) for found in paths]
     yield files
+
+
+def content_sha256(labelled: Iterable[tuple[str, Path]]) -> str:
+    """Of the files' content rather than their dates, which copying changes and some exports keep."""
+    digest = hashlib.sha256()
+    for label, path in labelled:
+        with refusing(f"{label}: a file cannot be read. Copy it again."), files_in(path) as found:
+            for file in found:
+                digest.update(ascii((label, file.path.name, file.size)).encode())
+                if file.size:
+                    with file.open() as stream:
+                        digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
+    return digest.hexdigest()
 
 
 def on_disk(path: Path) -> File:

@@ -50,10 +50,26 @@ class RunRecord:
         (folder / RECORD_NAME).write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
+def read_record(folder: Path) -> dict[str, Any]:
+    """Empty if the folder has none."""
+    try:
+        return dict(json.loads((folder / RECORD_NAME).read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def recorded_outputs(folder: Path) -> set[Path]:
     """The files in `folder` that an earlier run wrote; none if it has no record of ours."""
     try:
-        names = json.loads((folder / RECORD_NAME).read_text(encoding="utf-8"))["outputs"]
-        return {folder / name for name in [*names, RECORD_NAME]}
-    except (OSError, ValueError, KeyError, TypeError):
+        return {folder / name for name in [*read_record(folder)["outputs"], RECORD_NAME]}
+    except (KeyError, TypeError):
         return set()
+
+
+def is_as_written(folder: Path) -> bool:
+    """Whether no file of the result was removed, or saved after its record."""
+    try:
+        written = (folder / RECORD_NAME).stat().st_mtime_ns
+        return all(path.stat().st_mtime_ns <= written for path in recorded_outputs(folder))
+    except OSError:
+        return False

@@ -7,9 +7,25 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _MOST_THREADS = 4  # each may hold an array of a whole scan
+_share: int | None = None
+
+
+def keep_to(count: int) -> None:
+    """This process is one of several workers, and that many cores are its share."""
+    global _share
+    _share = count
+
+
+def own_share() -> int | None:
+    return _share
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return _share or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def in_threads(work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
     """Like `map`. The first failure, in order, is raised, and the work not yet begun is dropped."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min(cores(), _MOST_THREADS)) as pool:
         return list(pool.map(work, *arguments))

@@ -1,15 +1,14 @@
 """A result is whole or absent: write beside, then rename."""
 
 import secrets
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.record import RECORD_NAME, recorded_outputs
+from neckline.outcome.staging import IN_PLACE, NEW, OLD, staging_in
 
-STAGING_PREFIX = ".neckline-"
 UNFINISHED_PREFIX = ".unfinished-"
 
 
@@ -19,19 +18,20 @@ def whole_result(out: Path, *, overwrite: bool = False, inputs: Iterable[Path] =
 
     `overwrite` replaces what an earlier run recorded as its own, and never an input or anybody else's file.
     """
-    if out.exists() and not out.is_dir():
-        raise RefusedError("The output path is a file. Give a folder with -o.")
-    earlier = _earlier_result(out, overwrite, inputs)
+    earlier = earlier_result(out, overwrite, inputs)
     home = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.exists())
-    staging = home / f"{STAGING_PREFIX}{secrets.token_hex(6)}"
-    try:
-        (staging / "new").mkdir(parents=True)
-        yield staging / "new"
+    with finishing(), staging_in(home) as staging:
+        yield staging / NEW
         _publish(staging, out, earlier)
+
+
+@contextmanager
+def finishing() -> Iterator[None]:
+    """For work whose readers refuse, so that what remains is a failure to write."""
+    try:
+        yield
     except OSError as error:
         raise RefusedError(f"Cannot finish the result: {error.strerror}. Check the paths and free space.") from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextmanager
@@ -47,7 +47,16 @@ def replacing(path: Path, *, private: bool = True) -> Iterator[Path]:
         beside.unlink(missing_ok=True)
 
 
-def _earlier_result(out: Path, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
+def clear_unfinished(folder: Path) -> None:
+    """What `replacing` leaves when it is killed. For a folder that nothing else is writing to."""
+    for left_over in folder.rglob(f"{UNFINISHED_PREFIX}*"):
+        left_over.unlink(missing_ok=True)
+
+
+def earlier_result(out: Path, overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
+    """The entries of `out` that a new result would replace. Refuses if it may not."""
+    if out.exists() and not out.is_dir():
+        raise RefusedError("The output path is a file. Give a folder with -o.")
     recorded = recorded_outputs(out)
     if not recorded:
         return []
@@ -66,15 +75,17 @@ def _earlier_result(out: Path, overwrite: bool, inputs: Iterable[Path]) -> list[
 def _publish(staging: Path, out: Path, earlier: list[Path]) -> None:
     if not out.exists():
         out.parent.mkdir(parents=True, exist_ok=True)
-        (staging / "new").rename(out)
+        (staging / NEW).rename(out)
         return
     # The record leaves first and arrives last, so a folder that has one is complete.
-    fresh = sorted((staging / "new").iterdir(), key=lambda entry: entry.name == RECORD_NAME)
+    fresh = sorted((staging / NEW).iterdir(), key=lambda entry: entry.name == RECORD_NAME)
     for entry in fresh:
         if (out / entry.name).exists() and out / entry.name not in earlier:
             raise _not_ours(entry)
-    (staging / "old").mkdir()
-    moves = [(entry, staging / "old" / entry.name) for entry in sorted(earlier, key=lambda e: e.name != RECORD_NAME)]
+    (staging / OLD).mkdir()
+    if staging.parent == out.absolute():
+        (staging / IN_PLACE).touch()
+    moves = [(entry, staging / OLD / entry.name) for entry in sorted(earlier, key=lambda e: e.name != RECORD_NAME)]
     moves += [(entry, out / entry.name) for entry in fresh]
     done = []
     try:

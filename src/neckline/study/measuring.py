@@ -40,27 +40,26 @@ def measured_path(out: Path, pseudonym: str) -> Path:
     return out / PRIVATE / MEASURED_FOLDER / f"{pseudonym}.json"
 
 
-@dataclass
+@dataclass(frozen=True, repr=False)
 class Measurer:
     out: Path
     plan: StudyPlan
     settings: MetricSettings
     naming: Naming
-    patients_read: int = 0
-    pairs_measured: int = 0
 
-    def measure(self, files: PatientFiles, files_sha256: str, pseudonym: str) -> Measured:
+    def holds(self, measured: Measured) -> bool:
+        """Whether its files would be measured just so again. The name table meets its names."""
+        recipe = self._recipe(measured.files_sha256, self.naming.uses(measured.names))
+        return measured.recipe_sha256 == recipe and (self.out / PRIVATE / measured.contours_file).exists()
+
+    def measure(self, files: PatientFiles, files_sha256: str, pseudonym: str) -> tuple[Measured, int]:
+        """Also the number of pairs that no earlier run had measured."""
         earlier = Measured.read(measured_path(self.out, pseudonym))
-        if earlier and earlier.files_sha256 == files_sha256 and (self.out / PRIVATE / earlier.contours_file).exists():
-            uses = self.naming.uses(earlier.names)
-            if earlier.recipe_sha256 == self._recipe(files_sha256, uses):
-                self.naming.table.count({(use.source, use.name) for use in uses})
-                return earlier
         loaded = load(files, self.naming.affixes.matcher, ignore_frame=self.plan.ignore_frame)
-        self.patients_read += 1
         measured = self._afresh(loaded, files_sha256, pseudonym, earlier)
         measured.write(measured_path(self.out, pseudonym))
-        return measured
+        known = _rows_by_key(earlier)
+        return measured, sum(row["key"] not in known for rows in measured.pairs.values() for row in rows.values())
 
     def _recipe(self, files_sha256: str, uses: list[Use]) -> str:
         reference = self.naming.affixes.sources[0]
@@ -69,7 +68,6 @@ class Measurer:
     def _afresh(self, loaded: Loaded, files_sha256: str, pseudonym: str, earlier: Measured | None) -> Measured:
         names = {label: [each.name for each in structures] for label, structures in loaded.sets.items()}
         uses = self.naming.uses(names)
-        self.naming.table.count({(use.source, use.name) for use in uses})
         assembled = assemble(loaded, uses)
         held = {key: _held(each) for key, each in assembled.items()}
         pairs = self._pairs(assembled, held, loaded.dose, earlier)
@@ -102,7 +100,7 @@ class Measurer:
         earlier: Measured | None,
     ) -> dict[tuple[str, str], Row]:
         reference = self.naming.affixes.sources[0]
-        known = {row["key"]: row for rows in earlier.pairs.values() for row in rows.values()} if earlier else {}
+        known = _rows_by_key(earlier)
         context = sha256_of(__version__, self.settings, dose and _dose_sha256(dose))
         found, wanted = {}, {}
         for (source, name), test in assembled.items():
@@ -116,7 +114,6 @@ class Measurer:
                     wanted[source, name] = ours.structure, test.structure, key
         rows = in_threads(lambda job: {**self._cells(job[0], job[1], dose), "key": job[2]}, wanted.values())
         found |= dict(zip(wanted, rows, strict=True))
-        self.pairs_measured += len(wanted)
         return found
 
     def _cells(self, reference: Structure, test: Structure, dose: Dose | None) -> Row:
@@ -145,6 +142,10 @@ class Measurer:
                 fit = best_fit(test, {name: each for name, each in own.items() if name != key[1]})
                 if fit and fit[1] >= max(_DOUBTFUL_DICE, row["dice"] + _BETTER_FIT):
                     held[key] = replace(held[key], resembles=fit)
+
+
+def _rows_by_key(measured: Measured | None) -> dict[str, Row]:
+    return {row["key"]: row for rows in measured.pairs.values() for row in rows.values()} if measured else {}
 
 
 def _held(assembled: Assembled) -> Held:

@@ -1,6 +1,5 @@
 """Reading one patient's files, under names that do not tell who it is."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,9 +7,8 @@ from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Dose, Structure
 from neckline.io.ct import Ct, read_ct
 from neckline.io.dose import read_dose
-from neckline.io.files import files_in
+from neckline.io.files import content_sha256
 from neckline.io.formats import is_volume, stem
-from neckline.io.guards import refusing
 from neckline.io.identifiers import identifiers, scrubbed
 from neckline.io.names import name_of_file
 from neckline.io.sources import Source, dose_pairing, read_sources
@@ -40,18 +38,13 @@ def structure_paths(files: PatientFiles) -> dict[str, Path]:
     return {COMBINED: files.combined} if files.combined else files.sources
 
 
+def labelled_paths(files: PatientFiles) -> list[tuple[str, Path]]:
+    every = [*structure_paths(files).items(), ("CT", files.ct), ("dose", files.dose)]
+    return [(label, path) for label, path in every if path]
+
+
 def files_sha256(files: PatientFiles) -> str:
-    """Of the content rather than the dates, which copying changes and some exports keep."""
-    digest = hashlib.sha256()
-    for label, path in [*structure_paths(files).items(), ("CT", files.ct), ("dose", files.dose)]:
-        if path:
-            with refusing(f"{label}: a file cannot be read. Copy it again."), files_in(path) as found:
-                for file in found:
-                    digest.update(ascii((label, file.path.name, file.size)).encode())
-                    if file.size:
-                        with file.open() as stream:
-                            digest.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
-    return digest.hexdigest()
+    return content_sha256(labelled_paths(files))
 
 
 def combined_names(files: PatientFiles, matcher: NameMatcher) -> list[str]:

@@ -20,10 +20,15 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RECORD_NAME, RunRecord
+from neckline.outcome.threads import cores
+from neckline.outcome.whole import clear_unfinished
+from neckline.parallel.cluster import Cluster
+from neckline.parallel.workers import Workers, started
 from neckline.report.dataset import write_report
 from neckline.segment.units import check_hounsfield
 
 _MOST_CASES_OF_ONE = 6
+_MOST_JOBS_BY_DEFAULT = 8  # each holds a whole scan several times over
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +50,30 @@ def dataset(
     *,
     test_share: float | None = None,
     aliases: Path | None = None,
-    workers: int | None = None,
+    jobs: int | None = None,
+    cluster: Cluster | None = None,
+    workers: int | None = None,  # another name for `jobs`
     progress: Progress = silent,
 ) -> Prepared:
     """Make the data set or bring it up to date. `test_share` is 0.2 at first, and then what it was last."""
     if test_share is not None and not 0 <= test_share < 1:
         raise RefusedError("The held-out share must be at least 0 and below 1. Give 0.2 for 20%.")
+    archive, out, matcher = Path(archive).absolute(), Path(out).absolute(), NameMatcher(aliases)
+    if jobs is None:
+        jobs = workers or (None if cluster else min(cores(), _MOST_JOBS_BY_DEFAULT))
     try:
-        return _dataset(Path(archive), Path(out), test_share, NameMatcher(aliases), workers, progress)
+        claim(out, archive)
+        with started(jobs, cluster, out) as ready:
+            prepared = _dataset(archive, out, test_share, matcher, ready, progress)
+        clear_unfinished(out)  # of workers that were lost
+        return prepared
     except OSError as error:
         raise RefusedError(f"Cannot write the data set: {error.strerror}. Check the path and free space.") from error
 
 
 def _dataset(
-    archive: Path, out: Path, test_share: float | None, matcher: NameMatcher, workers: int | None, progress: Progress
+    archive: Path, out: Path, test_share: float | None, matcher: NameMatcher, workers: Workers, progress: Progress
 ) -> Prepared:
-    claim(out, archive)
     record, register = RunRecord("dataset"), Register(out)
     # First, so that a slip in a table is told at once.
     names, of_cases, of_labels = NameMap(out, matcher), case_decisions(out), label_decisions(out)

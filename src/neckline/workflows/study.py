@@ -11,7 +11,10 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RunRecord, recorded_outputs
-from neckline.outcome.whole import whole_result
+from neckline.outcome.staging import clear_staging
+from neckline.outcome.whole import clear_unfinished, earlier_result, finishing, whole_result
+from neckline.parallel.cluster import Cluster
+from neckline.parallel.workers import started
 from neckline.report.ratings import ratings_section
 from neckline.report.study import write_study_report
 from neckline.study.cohort import Cohort, study_structures, withheld_structures
@@ -24,7 +27,9 @@ from neckline.study.plan import DEFAULT_LIMITS, StudyPlan, limit_keys, read_plan
 from neckline.study.private import PRIVATE
 from neckline.study.pseudonyms import pseudonyms, write_pseudonyms
 from neckline.study.results import Results, results_of, table_of
-from neckline.workflows.study_patients import Patients, measure_patients
+from neckline.workflows.study_measuring import measure_patients
+from neckline.workflows.study_patients import Patients
+from neckline.workflows.study_resuming import Recipe, earlier_recipe, plan_sha256, recipes
 
 EXPORT_FOLDER = "export"
 
@@ -36,6 +41,7 @@ class Studied:
     patients_read: int  # the others had not changed since the last run
     pairs_measured: int
     exported: bool
+    kept: bool = False  # nothing had changed, and the earlier result stands as it was
 
 
 def study(
@@ -44,37 +50,47 @@ def study(
     *,
     export: bool = False,
     overwrite: bool = False,
+    jobs: int | None = None,
+    cluster: Cluster | None = None,
     progress: Progress = silent,
     **overrides: Any,
 ) -> Studied:
     """`path` is a folder of patients or a TOML file, whose settings `overrides` replace, such as `reference`."""
+    path, out = Path(path).absolute(), Path(out).absolute()
     plan, home = read_plan(path, overrides)
+    clear_staging(out)
     settings, matcher = plan.metric_settings(home), NameMatcher(home / plan.aliases if plan.aliases else None)
     plan = with_standard_names(plan, matcher)
     # An earlier export is part of the result that is replaced, and would otherwise vanish with it.
     export = export or any(file.is_relative_to(out / EXPORT_FOLDER) and file.exists() for file in recorded_outputs(out))
     record = RunRecord("study", {"reference": plan.reference, "limits": plan.limits, "unions": plan.unions})
     record.settings |= {"required_share": plan.required_share, "ignore_frame": plan.ignore_frame, **asdict(settings)}
-    with whole_result(out, overwrite=overwrite, inputs=[path, home / plan.folder]) as folder:
-        with record.timed("measure"):
-            table, layout = NameTable(out / NAMES_FILE, plan, matcher), find_layout(plan, home / plan.folder, out)
-            known = pseudonyms(out, (each.name for each in layout.patients))
-            files = {known[each.name]: each for each in layout.patients}
-            patients = Patients({pseudonym: files[pseudonym] for pseudonym in known.values() if pseudonym in files})
-            measure_patients(patients, layout, plan, settings, matcher, table, out, part_of(progress, 0, 0.85))
-            write_pseudonyms(out, known)
-        with record.timed("analyse"):
-            progress("Audit and statistics", 0.85)
-            results = _results(patients, plan, table)
-            inventory = _inventory(out, results.cohort, patients)
-        with record.timed("write"):
-            progress("Writing the report", 0.9)
-            _record(record, results, patients)
-            _write(folder, results, inventory, record, export=export)
-        record.write(folder)
+    inputs, planned = [path, home / plan.folder], plan_sha256(plan, export)
+    earlier = None if overwrite else earlier_recipe(out, planned)
+    earlier_result(out, True, inputs)  # for its refusals, before the long part
+    with finishing(), record.timed("measure"):
+        table, layout = NameTable(out / NAMES_FILE, plan, matcher), find_layout(plan, home / plan.folder, out)
+        known = pseudonyms(out, (each.name for each in layout.patients))
+        files = {known[each.name]: each for each in layout.patients}
+        with started(jobs, cluster, out) as workers:
+            patients = Patients({key: files[key] for key in known.values() if key in files}, workers)
+            measure_patients(patients, layout, plan, settings, matcher, table, out, earlier, part_of(progress, 0, 0.85))
+        write_pseudonyms(out, known)
+    with finishing(), record.timed("analyse"):
+        progress("Audit and statistics", 0.85)
+        results = _results(patients, plan, table)
+        inventory = _inventory(out, results.cohort, patients)
+    recipe = Recipe(planned, recipes(patients.files, patients.measured))
+    if recipe != earlier:
+        with whole_result(out, overwrite=overwrite or bool(earlier), inputs=inputs) as folder:
+            with record.timed("write"):
+                progress("Writing the report", 0.9)
+                _record(record, results, patients, recipe)
+                _write(folder, results, inventory, record, export=export)
+            record.write(folder)
     write_inventory(inventory)
     _remove_stale_contours(inventory)
-    return Studied(results, patients.faults, patients.read, patients.pairs_measured, export)
+    return Studied(results, patients.failed, len(patients.read), patients.pairs_measured, export, recipe == earlier)
 
 
 def _results(patients: Patients, plan: StudyPlan, table: NameTable) -> Results:
@@ -133,8 +149,8 @@ def _inventory(out: Path, cohort: Cohort, patients: Patients) -> Inventory:
     return Inventory(out, cohort.reference, cohort.sources, cohort.structures, tuple(listed))
 
 
-def _record(record: RunRecord, results: Results, patients: Patients) -> None:
-    cohort = results.cohort
+def _record(record: RunRecord, results: Results, patients: Patients, recipe: Recipe) -> None:
+    cohort, record.results = results.cohort, recipe.noted()
     record.settings["sources"] = {source: asdict(cohort.plan.source(source)) for source in cohort.sources}
     record.inputs = {pseudonym: {"sha256": sha256} for pseudonym, sha256 in patients.hashes.items()}
     record.structures = [{"name": name} for name in cohort.structures]
@@ -160,3 +176,4 @@ def _remove_stale_contours(inventory: Inventory) -> None:
     current = {private / patient.file for patient in inventory.patients}
     for path in set((private / MEASURED_FOLDER).glob("P*.npz")) - current:
         path.unlink()
+    clear_unfinished(private / MEASURED_FOLDER)
