@@ -3,7 +3,7 @@
 import logging
 import ssl
 import threading
-from typing import Any
+from typing import Any, cast
 
 from pydicom import Dataset, uid
 from pynetdicom import evt
@@ -78,9 +78,10 @@ class Listener:
         ]
         place = config.address, config.port
         try:
-            self._server: Any = self._entity.make_server(place, evt_handlers=handlers, server_class=_Server)
+            server = self._entity.make_server(place, evt_handlers=handlers, server_class=_Server)
         except OSError as error:
             raise RefusedError(f"Cannot listen on port {config.port}: {error.strerror}. Check the address.") from error
+        self._server = cast(_Server, server)
         self._server.config, self._server.tls = config, tls
         self._entity._servers.append(self._server)  # as `start_server` does, which cannot be given a class
         self.port: int = self._server.server_address[1]
@@ -121,7 +122,7 @@ class Listener:
             answer.Status = Status.CANNOT_UNDERSTAND.value
         return answer
 
-    def _note_release(self, event: Event) -> None:
+    def _note_release(self, event: Any) -> None:
         """Before the release is confirmed, so that a sender that saw it end well is believed after a kill."""
         if isinstance(event.primitive, A_RELEASE):
             self._end(event.assoc, well=True)

@@ -72,5 +72,5 @@ def _slices(dataset: Dataset) -> int:
 
 def _item(**values: object) -> Dataset:
     item = Dataset()
-    item.update(values)
+    item.update(values)  # type: ignore[arg-type]
     return item

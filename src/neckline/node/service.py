@@ -87,15 +87,17 @@ class Node:
         parts.callback(self._end_threads)
         listener = parts.enter_context(closing(Listener(config, intake)))
         self.port = listener.port
-        steps = [listener.note_broken_transfers, Settler(config, ledger, intake).settle, partial(run_next, bench)]
-        for step in (*steps, *(sender.send_next for sender in senders)):
-            self._repeat(step, _POLL_SECONDS)
+        self._repeat(listener.note_broken_transfers)
+        self._repeat(Settler(config, ledger, intake).settle)
+        self._repeat(partial(run_next, bench))
+        for sender in senders:
+            self._repeat(sender.send_next)
         self._repeat(partial(delete_expired, ledger, config.keep_days), _RETENTION_SECONDS)
         if config.watch:
             watcher = Watcher(config.watch, config, store, intake)
             self._repeat(watcher.look, config.quiet_seconds / _LOOKS_PER_QUIET_PERIOD)
 
-    def _repeat(self, step: Callable[[], bool], seconds: float) -> None:
+    def _repeat(self, step: Callable[[], bool], seconds: float = _POLL_SECONDS) -> None:
         """A step returns whether it has more to do at once. No fault ends it: a full disk, for one, may pass."""
 
         def loop() -> None:

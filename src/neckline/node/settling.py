@@ -17,10 +17,16 @@ class Settler:
         self._started = time.time()  # the time for which the node was down was not quiet
 
     def settle(self) -> bool:
-        with self._store.change():
-            for source in self._store.rows("SELECT * FROM sources WHERE fresh ORDER BY touched"):
-                if self._is_quiet(source):
-                    self._make_job(source)
+        faults = []
+        for source in filter(self._is_quiet, self._store.rows("SELECT * FROM sources WHERE fresh ORDER BY touched")):
+            try:
+                with self._store.change():
+                    if self._store.rows("SELECT * FROM sources WHERE uid = ?", source["uid"]) == [source]:
+                        self._make_job(source)
+            except OSError as error:  # which must not hold up the others
+                faults.append(error)
+        if faults:
+            raise faults[0]
         return False
 
     def _is_quiet(self, source: sqlite3.Row) -> bool:

@@ -14,7 +14,7 @@ from neckline.outcome.errors import RefusedError
 
 log = logging.getLogger(__name__)
 
-IMPLEMENTATION_UID = "2.25.119205384722916403817726410985302846577"
+IMPLEMENTATION_UID = "2.25.22632309525685516267270817761106193127"
 IMPLEMENTATION_NAME = f"NECKLINE_{__version__}"[:16]
 MOST_PDU_BYTES = 2**20
 _FRAMING = 1.01  # the headers of PDUs, on top of an object's own bytes
