@@ -50,6 +50,7 @@ def test_orthanc_sends_and_receives(start, tmp_path, program):
     settings = {"StorageDirectory": "db", "IndexDirectory": "db", "DicomAet": "TPS", "DicomPort": dicom}
     settings |= {"HttpPort": http, "RemoteAccessAllowed": False, "Plugins": [], "DicomCheckCalledAet": True}
     settings |= {"DicomModalities": {"node": ["NECKLINE", LOOPBACK, node.port]}, "DicomAlwaysAllowStore": False}
+    settings |= {"DicomAlwaysAllowEcho": False, "DicomCheckModalityHost": True}
     (tmp_path / "orthanc.json").write_text(json.dumps(settings))
 
     def ask(path, body=None):

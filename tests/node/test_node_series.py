@@ -106,7 +106,7 @@ def test_rules_choose_template_and_destination_and_scouts_are_ignored(start, tmp
     node = start("""
         [[rules]]
         name = 'bone'
-        match = { SeriesDescription = ['*[b70]*', 'lung'] }
+        match = { SeriesDescription = ['*\t [b70]*', 'lung'] }
         ignore = true
         [[rules]]
         name = 'research'

@@ -71,7 +71,7 @@ class Tls(Strict):
 
 @dataclass(frozen=True)
 class Limits(Strict):
-    object_mb: Positive = 1000
+    object_mb: Positive = 600
     series_mb: Positive = 4000
     series_objects: Annotated[int, Field(ge=1)] = 4000
     associations: Annotated[int, Field(ge=1, le=200)] = 10

@@ -25,7 +25,7 @@ def sync(path: Path) -> None:
 
 def publish(folder: Path, target: Path) -> None:
     """Give a finished folder its name."""
-    for path in (*folder.iterdir(), folder):
+    for path in (*folder.rglob("*"), folder):
         sync(path)
     folder.rename(target)
     sync(target.parent)

@@ -42,7 +42,11 @@ def rule_for(rules: Sequence[Rule], header: Dataset, caller: str) -> Rule | None
 def _fits(value: str, patterns: Patterns) -> bool:
     """Whether a pattern fits the value or one of its parts. As in DICOM queries, only * and ? are special."""
     return any(
-        fnmatchcase(part.strip().casefold(), str(pattern).strip().casefold().replace("[", "[[]"))
+        fnmatchcase(_plain(part), _plain(str(pattern)).replace("[", "[[]"))
         for pattern in (patterns if isinstance(patterns, tuple) else [patterns])
         for part in (value, *value.split("\\"))
     )
+
+
+def _plain(words: str) -> str:
+    return " ".join(words.casefold().split())
