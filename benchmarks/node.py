@@ -89,7 +89,7 @@ class Setup:
         self.out.mkdir()
         self.config.write_text(
             f"format = 1\nstorage = 'store'\nport = {self.port}\nquiet_seconds = {quiet_seconds}\nretry_seconds = 0.5\n"
-            f"[[destinations]]\nname = 'out'\n{destination}"
+            f"status.port = 0\n[[destinations]]\nname = 'out'\n{destination}"
         )
         self.store = Store(work / "store")
         self.queue = Queue(self.store)

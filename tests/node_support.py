@@ -64,6 +64,7 @@ def config_file(folder, more="", destinations=FOLDER, **settings):
     settings = {"format": 1, "storage": "store", "port": 0, "quiet_seconds": 0.15, "retry_seconds": 0.05} | settings
     (folder / "out").mkdir(exist_ok=True)
     lines = [f"{key} = {value!r}" for key, value in settings.items()]
+    lines += [] if "status" in more else ["status.enabled = false"]
     (folder / "node.toml").write_text("\n".join([*lines, more, destinations]))
     return folder / "node.toml"
 

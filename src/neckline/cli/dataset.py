@@ -25,6 +25,10 @@ def dataset(
         ),
     ] = None,
     aliases: Aliases = None,
+    proposals: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="A node's record of proposals, to set aside contours that nobody edited."),
+    ] = None,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -48,7 +52,16 @@ def dataset(
 
     remote = cluster_at(cluster, tls_ca, tls_cert, tls_key, cluster_wait)
     with progress_bar() as progress:
-        prepared = run(archive, out, test_share=held_out, aliases=aliases, jobs=jobs, cluster=remote, progress=progress)
+        prepared = run(
+            archive,
+            out,
+            test_share=held_out,
+            aliases=aliases,
+            proposals=proposals,
+            jobs=jobs,
+            cluster=remote,
+            progress=progress,
+        )
     in_table = (Severity.PROBLEM, "case-skipped")
     show_findings(each for each in prepared.findings if (each.severity, each.code) != in_table)
     used = [entry for entry in prepared.entries if entry.is_used]

@@ -40,10 +40,11 @@ def queue(
     retry: Annotated[bool, typer.Option("--retry", help="Run or send it again; if held, in spite of the gap.")] = False,
     case: Annotated[str | None, typer.Option(help='State the case of a target pass, as "T3 N1".')] = None,
     dismiss: Annotated[bool, typer.Option("--dismiss", help="Give it up.")] = False,
+    link: Annotated[bool, typer.Option("--link", help="Print the link to the status page.")] = False,
 ) -> None:
     """List a node's jobs, or act on one."""
     from neckline.node.case import parse_case
-    from neckline.node.config import read_config
+    from neckline.node.config import LINK_NAME, read_config
     from neckline.node.queue import Queue
     from neckline.node.store import STORE_NAME, Store
 
@@ -51,6 +52,11 @@ def queue(
         raise RefusedError("Give a job's number, and one of --retry, --case and --dismiss.")
     if not ((storage := read_config(config).storage) / STORE_NAME).exists():
         raise RefusedError("This node has not run yet. Start it with `neckline serve`.")
+    if link:
+        if not (storage / LINK_NAME).exists():
+            raise RefusedError("The status page has not run yet. Check [status], and start the node.")
+        typer.echo((storage / LINK_NAME).read_text(encoding="utf-8").strip())
+        return
     with closing(Store(storage)) as store:
         jobs = Queue(store)
         if job is not None and case is not None:

@@ -19,16 +19,18 @@ from neckline.dataset.facts import CaseFacts, Contour, measured
 from neckline.dataset.folder import PRIVATE, write_json
 from neckline.dataset.reading import CACHE
 from neckline.dataset.sources import Member, Source
+from neckline.dataset.unedited import kept_record, proposed_in
 from neckline.dataset.voxels import write_voxels
-from neckline.geometry import Scan, Structure
+from neckline.geometry import Scan, Structure, StructureSet
 from neckline.geometry.boxes import bounding_box
 from neckline.geometry.regrid import moved, upright_scan
 from neckline.io.ct import Ct, read_ct
 from neckline.io.files import File, files_in
 from neckline.io.guards import refusing
 from neckline.io.identifiers import identifiers, scrubbed
+from neckline.io.proposals import keys_of, read_proposals, record_files, unedited
 from neckline.io.stored import Stored, read_stored
-from neckline.io.structures import place_on_ct
+from neckline.io.structures import on_grid, place_on_ct
 from neckline.io.volumes import read_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
@@ -66,8 +68,15 @@ def cached(job: Job) -> CaseFacts | None:
     with suppress(OSError, ValueError, TypeError, KeyError):
         if zipfile.is_zipfile(job.voxels):
             stored = json.loads(job.facts.read_bytes())
-            return CaseFacts(**{**stored, "contours": [Contour(**each) for each in stored["contours"]]})
+            facts = CaseFacts(**{**stored, "contours": [Contour(**each) for each in stored["contours"]]})
+            return facts if _knows_the_record(facts, kept_record(job.out)) else None
     return None
+
+
+def _knows_the_record(facts: CaseFacts, record: Path) -> bool:
+    if facts.keys is None:
+        return not record.exists()
+    return facts.records == [path.name for path in record_files(record, facts.keys)]
 
 
 def job_files(job: Job) -> Sequence[Path]:
@@ -109,15 +118,28 @@ def _prepared(job: Job) -> tuple[Scan, list[Structure], CaseFacts]:
     ]
     rois = stored.rtstruct.rois if stored.rtstruct else stored.masks
     empty = {each.name for each in rois if each.is_empty}
+    records = record_files(kept_record(job.out), keys := keys_of(ct))
+    proposals = read_proposals(records) + proposed_in([_read_proposal(each, ct) for each in source.proposals])
     contours = [
-        replace(measured(number, each, scan, body, automatic=source.automatic), was_empty=own in empty)
-        for number, (each, own) in enumerate(zip(structures, placed.names, strict=True))
+        replace(
+            measured(number, each, scan, body, automatic=source.automatic),
+            was_empty=own.name in empty,
+            unedited=bool(unedited(own, proposals)),
+        )
+        for number, (each, own) in enumerate(zip(structures, placed, strict=True))
     ]
     # The structures' findings quote names, so they are told in fixed words.
     notes = [each.message for each in ct.findings if each.severity is not Severity.NOTE]
     notes += [_NOTES[code] for code in _NOTES if any(each.code == code for each in findings)]
     spacing = scan.grid.spacing_mm.round(2).tolist()
-    return scan, structures, CaseFacts(Ct(scan).sha256, list(scan.grid.shape), spacing, contours, notes)
+    facts = CaseFacts(Ct(scan).sha256, list(scan.grid.shape), spacing, contours, notes)
+    return scan, structures, replace(facts, keys=keys, records=[path.name for path in records])
+
+
+def _read_proposal(member: Member, ct: Ct) -> StructureSet:
+    from neckline.io.dicom_structures import read_dicom_structures
+
+    return on_grid(read_dicom_structures(_loaded([member])[0], ct.scan.grid), ct)[0]
 
 
 def _without_identifiers(names: Sequence[str], words: Collection[str]) -> list[str]:

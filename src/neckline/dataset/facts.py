@@ -31,6 +31,7 @@ class Contour:
     skipped: int = 0
     bluntness: float = 0  # the area of its larger end, as a share of its largest slice
     mean_hu: float = 0
+    unedited: bool = False  # still what neckline proposed
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class CaseFacts:
     spacing_mm: list[float]
     contours: list[Contour]
     notes: list[str]
+    keys: list[str] | None = None  # of its CT in a record of proposals
+    records: list[str] | None = None  # the files of that record which it was held against
 
 
 def measured(number: int, structure: Structure, scan: Scan, body: Structure, *, automatic: bool) -> Contour:

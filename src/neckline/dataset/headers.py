@@ -18,6 +18,7 @@ from neckline.io.dicom_files import (
     sop_class,
     text,
 )
+from neckline.io.dicom_writing import MAKER
 from neckline.io.files import File, files_in
 from neckline.outcome.errors import RefusedError
 
@@ -40,6 +41,9 @@ class Header(NamedTuple):
     when: str = ""
     automatic: bool = False  # written by an auto-contouring product
     damaged: bool = False
+    proposal: bool | None = (
+        None  # a structure set as neckline wrote it, with contours of its own; None if not looked at
+    )
 
 
 def headers_in(path: Path) -> list[Header]:
@@ -61,7 +65,7 @@ def _header(file: File) -> Header:
     try:
         return _with_links(header, read_whole(file))
     except Exception:
-        return header._replace(damaged=True)
+        return header._replace(damaged=True, proposal=False)
 
 
 def _identified(dataset: Dataset, damaged: bool = False) -> Header:
@@ -103,6 +107,8 @@ def _with_links(header: Header, dataset: Dataset) -> Header:
         frames=_digests([*frames, dataset], "FrameOfReferenceUID") or _digests(rois, "ReferencedFrameOfReferenceUID"),
         when=next(filter(None, times), ""),
         automatic=bool(_AUTOMATIC.search(text(dataset, "Manufacturer") + text(dataset, "ManufacturerModelName"))),
+        proposal=(text(dataset, "Manufacturer"), text(dataset, "ApprovalStatus")) == (MAKER, "UNAPPROVED")
+        and any(text(roi, "ROIGenerationAlgorithm") == "AUTOMATIC" for roi in rois),
     )
 
 

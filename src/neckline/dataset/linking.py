@@ -53,7 +53,8 @@ class _Archive:
     def rank(self, found: Found) -> tuple[int, bool, int, bool, str, str]:
         header = found.header
         plan = self.treated[header.instance]
-        return plan, not header.damaged, header.approval, not header.automatic, header.when, header.instance
+        by_hand = not (header.automatic or header.proposal)
+        return plan, not header.damaged, header.approval, by_hand, header.when, header.instance
 
 
 def linked(files: Sequence[Found], root: Path) -> tuple[list[Source], list[Finding]]:
@@ -97,6 +98,9 @@ def _case(archive: _Archive, slices: list[Found], sets: list[Found], root: Path)
     members = sorted((each.path, each.header.member) for each in slices + doubtful)
     files, ct = [path for path, _ in members], tuple(members)
     key, patient = first.header.series, first.header.patient or first.header.series
+    ours = sorted(
+        {each.header.instance: (each.path, each.header.member) for each in sets if each.header.proposal}.values()
+    )
     if not sets:
         homes = [folder for folder in first.path.parents[:2] if folder.is_relative_to(root)]
         masks = next(filter(None, map(mask_folder, homes)), None)
@@ -108,7 +112,8 @@ def _case(archive: _Archive, slices: list[Found], sets: list[Found], root: Path)
     why = "treated" if archive.treated[header.instance] else "approved" if header.approval > 0 else "latest"
     chosen = f"{why}, of {count}" if count > 1 else why.replace("latest", "the only one")
     structures = best.path, header.member
-    return Source(key, patient, best.path, ct, structures, [*files, best.path], {}, chosen, header.automatic)
+    files += [best.path, *(path for path, _ in ours)]
+    return Source(key, patient, best.path, ct, structures, files, {}, chosen, header.automatic, proposals=ours)
 
 
 def _unreadable_folders(files: Sequence[Found], root: Path) -> Iterator[Source]:

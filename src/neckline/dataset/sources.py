@@ -20,3 +20,4 @@ class Source:
     automatic: bool = False
     held_out: bool = False  # by the archive itself
     cause: str = ""  # why it cannot be read, where that is known beforehand
+    proposals: Sequence[Member] = ()  # neckline's own structure sets on this CT

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from neckline.dataset.folder import PRIVATE, digest
-from neckline.dataset.headers import UNKNOWN, Header, headers_in
+from neckline.dataset.headers import STRUCTURES, UNKNOWN, Header, headers_in
 from neckline.io.files import entries
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
@@ -60,7 +60,7 @@ def survey(stamps: Stamps, out: Path, workers: Workers, progress: Progress) -> l
     for line in journal.read_bytes().splitlines():
         with suppress(ValueError, TypeError):  # the line that was being written
             known |= {stamp: [Header(*cells) for cells in rows] for stamp, rows in json.loads(line).items()}
-    fresh = [path for path, stamp in stamps.items() if stamp not in known]
+    fresh = [path for path, stamp in stamps.items() if stamp not in known or any(map(_is_outdated, known[stamp]))]
     for paths, results in _headers(fresh, _FILES_PER_JOB, workers, progress):
         read = {stamps[path]: headers for path, headers in zip(paths, results, strict=True)}
         known |= read
@@ -69,6 +69,10 @@ def survey(stamps: Stamps, out: Path, workers: Workers, progress: Progress) -> l
             with journal.open("a", encoding="utf-8") as stream:
                 stream.write("\n" + json.dumps(sure))
     return [Found(path, header) for path, stamp in stamps.items() for header in known[stamp]]
+
+
+def _is_outdated(header: Header) -> bool:
+    return header.kind == STRUCTURES and header.proposal is None
 
 
 def _headers(

@@ -66,7 +66,9 @@ def _alone(name: str, contour: Contour) -> Iterator[Doubt]:
         share = contour.skipped / contour.slices
         message = f"{contour.skipped} of its {contour.slices} slices are skipped."
         yield Doubt(1 + _SURE * share, message, share >= _MOST_SKIPPED)
-    if contour.origin == Origin.ESTIMATED:
+    if contour.unedited:
+        yield Doubt(1, "Still as neckline proposed it, so not a person's contour.", True)
+    elif contour.origin == Origin.ESTIMATED:
         yield Doubt(1, "An estimate by neckline, not a person's contour.", True)
     elif contour.origin == Origin.PREDICTED:
         yield Doubt(0.5, "Seems to be an automatic contour, whether or not someone corrected it.")

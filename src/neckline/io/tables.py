@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _WIDEST_COLUMN = 60
@@ -26,7 +26,11 @@ class Table:
 def write_csv(path: Path, table: Table) -> None:
     """UTF-8, commas and decimal points. Text that a spreadsheet would run gets a leading apostrophe."""
     with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        csv.writer(stream).writerows([_defused(cell) for cell in row] for row in table.cells())
+        write_rows(stream, table)
+
+
+def write_rows(stream: TextIO, table: Table) -> None:
+    csv.writer(stream).writerows([_defused(cell) for cell in row] for row in table.cells())
 
 
 def write_xlsx(path: Path, sheets: Mapping[str, Table]) -> None:

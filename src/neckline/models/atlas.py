@@ -118,8 +118,10 @@ class Atlas:
 
     def channels(self) -> tuple[np.ndarray, Grid]:
         left = np.moveaxis(self._array("channels"), 0, -1)
-        values = np.concatenate([left[:, :, ::-1], left], axis=2) * np.float32(1 / CHANNEL_STEPS)
-        return np.ascontiguousarray(values), Grid.axial(values.shape[:3], (CHANNEL_MM,) * 3, self._array("origin_mm"))
+        # Put in order while they are bytes, so that the floats, four times the size, are made only once.
+        steps = np.ascontiguousarray(np.concatenate([left[:, :, ::-1], left], axis=2))
+        values = steps * np.float32(1 / CHANNEL_STEPS)
+        return values, Grid.axial(values.shape[:3], (CHANNEL_MM,) * 3, self._array("origin_mm"))
 
     def shape(self, name: str) -> Shape:
         depth_mm = self._array(f"{name}.depth") * np.float32(1 / DEPTH_STEPS_PER_MM)

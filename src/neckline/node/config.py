@@ -13,6 +13,7 @@ from neckline.outcome.errors import RefusedError
 from neckline.outcome.settings import Strict, read_toml
 
 CONFIG_FORMAT = 1
+LINK_NAME = "status-link.txt"  # in the storage folder
 _BACKSLASHES = r"Write a Windows path in single quotes, as 'D:\neckline'"
 
 
@@ -70,6 +71,22 @@ class Tls(Strict):
 
 
 @dataclass(frozen=True)
+class StatusPage(Strict):
+    enabled: bool = True
+    address: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 11180
+    host: Annotated[str, Field(pattern=r"^[A-Za-z0-9.:-]+$")] | None = None  # by which browsers reach it
+    certificate: Path | None = None
+    key: Path | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("give both certificate and key")
+        if not (ip_address(self.address).is_loopback or (self.certificate and self.host)):
+            raise ValueError("an address beyond this computer needs TLS: give certificate, key, and the host it names")
+
+
+@dataclass(frozen=True)
 class Limits(Strict):
     object_mb: Positive = 600
     series_mb: Positive = 4000
@@ -100,6 +117,7 @@ class Config(Strict):
     retry_seconds: Positive = 5  # the first wait, which then doubles
     keep_days: Positive = 30
     limits: Limits = Limits()
+    status: StatusPage = StatusPage()
 
     def __post_init__(self) -> None:
         if not ip_address(self.address).is_loopback and not self.callers:

@@ -1,6 +1,7 @@
 """Files that survive a power cut."""
 
 import os
+import secrets
 from pathlib import Path
 
 
@@ -10,6 +11,16 @@ def write_synced(path: Path, *parts: bytes | memoryview, mode: int = 0o600) -> N
         file.writelines(parts)
         file.flush()
         os.fsync(file.fileno())
+
+
+def replace_synced(path: Path, content: bytes) -> None:
+    beside = path.with_name(f".{secrets.token_hex(6)}.part")
+    try:
+        write_synced(beside, content)
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
+    sync(path.parent)
 
 
 def sync(path: Path) -> None:

@@ -74,6 +74,11 @@ class Job:
         return f"{self.undelivered} {self.note}".strip()
 
     @property
+    def stamp(self) -> str:
+        """Another for each job, and after each change."""
+        return f"{self.id}-{self.updated!r}"
+
+    @property
     def result(self) -> Path:
         """The folder of the structure set, the report and `run.json`, which has the versions of the models."""
         return self.folder / RESULT

@@ -1,13 +1,14 @@
 """The work itself: the workflows of the command line. This runs in the worker."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neckline.anatomy.names import NameMatcher
+from neckline.io.proposals import PROPOSALS
 from neckline.node.case import Case
 from neckline.node.config import Config
 from neckline.outcome.findings import Finding
@@ -51,7 +52,8 @@ def targets(task: Task) -> Sequence[Finding]:
     from neckline.workflows.targets import targets as run
 
     assert task.structures is not None and task.case is not None
-    return run(task.ct, task.structures, task.out, Request(**asdict(task.case)), _settings_for(task)).findings
+    settings = replace(_settings_for(task), proposals=task.config.storage / PROPOSALS)
+    return run(task.ct, task.structures, task.out, Request(**asdict(task.case)), settings).findings
 
 
 def _settings_for(task: Task) -> "Settings":

@@ -2,6 +2,7 @@
 
 from neckline.node.jobs import Job, Kind, State
 from neckline.node.privacy import without_patient, without_text
+from neckline.node.recording import record_next
 from neckline.node.series_jobs import run_contour, run_notice
 from neckline.node.structure_jobs import run_approved, run_targets, sort_structures
 from neckline.node.workbench import ParkedError, Workbench
@@ -21,6 +22,8 @@ _STEPS = {
 
 def run_next(bench: Workbench) -> bool:
     """Whether there was a job. There is one runner, so a job found running was cut short, and starts again."""
+    if record_next(bench):
+        return True
     ledger = bench.ledger
     due = "state IN (?, ?)", State.QUEUED, State.RUNNING
     with ledger.store.change():

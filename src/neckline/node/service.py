@@ -20,6 +20,7 @@ from neckline.node.retention import delete_expired, delete_leftovers
 from neckline.node.runner import run_next
 from neckline.node.sending import Sender, note_lost_destinations
 from neckline.node.settling import Settler
+from neckline.node.status.serving import status_page
 from neckline.node.store import Store
 from neckline.node.watching import Watcher
 from neckline.node.workbench import Workbench
@@ -37,6 +38,7 @@ class Node:
 
     queue: Queue
     port: int
+    link: str | None = None  # of the status page
 
     def __init__(self, config: Config, passes: Passes | None = None, worker: Worker | None = None) -> None:
         self.config, self._passes, self._worker = config, passes or Passes(), worker
@@ -79,6 +81,9 @@ class Node:
         bench = Workbench(config, ledger, self._passes, worker, self._stop)
         delete_leftovers(store)
         note_lost_destinations(config, ledger)
+        store.rows("UPDATE unrecorded SET tries = 0")
+        if config.status.enabled:
+            self.link = parts.enter_context(status_page(config))
         try:
             worker.call(self._passes.prepare, config, seconds=max(config.limits.work_seconds, 600), stop=self._stop)
         except CrashError as error:

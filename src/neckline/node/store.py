@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from neckline.io.proposals import PROPOSALS
 from neckline.node.durable import sync
 from neckline.outcome.errors import RefusedError
 
@@ -37,6 +38,14 @@ _TABLES = (
         offered INTEGER NOT NULL DEFAULT 0, delivered REAL, failures INTEGER NOT NULL DEFAULT 0,
         due REAL NOT NULL DEFAULT 0, cause TEXT NOT NULL DEFAULT '', PRIMARY KEY (job, destination))""",
     "CREATE TABLE watched (mark TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE unrecorded (job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, tries INTEGER DEFAULT 0)",
+    # These two are never cleared. The key is a hash of the CT's series UID.
+    "CREATE TABLE compared (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, day TEXT NOT NULL)",
+    """CREATE TABLE edits (
+        structure TEXT NOT NULL, scan INTEGER NOT NULL REFERENCES compared ON DELETE CASCADE, version TEXT NOT NULL,
+        fate TEXT NOT NULL, mean_distance_mm REAL, hd95_mm REAL, dice REAL, surface_dice REAL, added_path_mm REAL,
+        relative_volume_difference REAL, PRIMARY KEY (structure, scan)) WITHOUT ROWID""",
+    "CREATE INDEX edits_by_scan ON edits (scan)",
 )
 
 
@@ -45,13 +54,13 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.received, self.jobs = folder, folder / "received", folder / "jobs"
-        self._lock = threading.RLock()
+        self.proposals, self._lock = folder / PROPOSALS, threading.RLock()
         try:
             self._prepare_folder()
             self._database = sqlite3.connect(folder / STORE_NAME, 30, isolation_level=None, check_same_thread=False)
             self._database.row_factory = sqlite3.Row
             self._prepare_tables()
-            for each in (self.received, self.jobs):
+            for each in (self.received, self.jobs, self.proposals):
                 each.mkdir(mode=0o700, exist_ok=True)
             sync(folder)
         except OSError as error:

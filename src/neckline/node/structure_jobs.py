@@ -3,14 +3,18 @@
 import shutil
 
 from neckline.node.case import Case, stated_case
+from neckline.node.comparing import compare
 from neckline.node.examining import StructureFacts, digest, examine_structures, is_same_patient
+from neckline.node.history import History
 from neckline.node.intake import is_uid
 from neckline.node.jobs import Job, Kind, State
 from neckline.node.passes import Task
 from neckline.node.queue import Queue
+from neckline.node.recording import record_all
 from neckline.node.rules import Rule
 from neckline.node.workbench import ParkedError, Workbench
 from neckline.outcome.errors import RefusedError
+from neckline.study.edits import Fate
 
 
 def sort_structures(bench: Workbench, job: Job) -> None:
@@ -32,7 +36,7 @@ def sort_structures(bench: Workbench, job: Job) -> None:
         for kind in kinds[1:]:
             ledger.follow(job, kind)
         for earlier in ledger.others(job, Kind.TARGETS) if wants_targets else []:
-            if earlier.id < job.id and earlier.state in (State.NEEDS_CASE, State.NEEDS_CT):
+            if earlier.id < job.id and earlier.state in (State.NEEDS_CASE, State.NEEDS_CT, State.FAILED):
                 ledger.move(earlier, State.IGNORED, f"A newer structure set came for this CT (job {job.id}).")
 
 
@@ -41,6 +45,7 @@ def run_targets(bench: Workbench, job: Job) -> None:
     job, ct_job, rule = _with_ct(bench, job, facts)
     case = _case(job, facts, rule)
     job = _unless_repeated(bench, job, digest(ct_job.fingerprint, facts.fingerprint, case))
+    record_all(bench, job.series)
     doubt = f"The CT of job {ct_job.id} may lack slices." if ct_job.confirmed else ""
     bench.run_pass(bench.ledger.update(job, case=case), bench.passes.targets, rule, doubt, case)
 
@@ -48,16 +53,26 @@ def run_targets(bench: Workbench, job: Job) -> None:
 def run_approved(bench: Workbench, job: Job) -> None:
     facts = _facts(bench, job)
     job, ct_job, rule = _with_ct(bench, job, facts)
-    job = _unless_repeated(bench, job, digest(ct_job.fingerprint, facts.fingerprint))
-    proposals = tuple(each.result for each in Queue(bench.ledger.store).proposals(job))
+    ledger = bench.ledger
+    if later := [each for each in ledger.others(job, job.kind) if each.id > job.id and each.state is State.DONE]:
+        raise ParkedError(State.IGNORED, f"A later approved structure set was compared (job {later[-1].id}).")
+    proposals = Queue(ledger.store).proposals(job)
     if not proposals:
         raise ParkedError(State.IGNORED, "The structure set is approved, but the node proposed nothing for its CT.")
     if bench.passes.approved:
         assert job.ct is not None
+        results = tuple(each.result for each in proposals)
         with bench.making(job) as out:
-            task = Task(bench.config, rule.template, job.ct, out, job.structures, proposals=proposals)
+            task = Task(bench.config, rule.template, job.ct, out, job.structures, proposals=results)
             bench.call(bench.passes.approved, task)
-    bench.ledger.move(job, State.DONE)
+    edits = bench.call(compare, job, proposals, bench.config.aliases)
+    counts = ", ".join(f"{sum(each.fate is fate for each in edits)} {fate}" for fate in Fate)
+    with ledger.store.change():
+        if edits:  # a set for another purpose must not wipe out the comparison
+            History(ledger.store).replace(job, edits)
+        ledger.move(
+            job, State.DONE, f"Of what was proposed: {counts}." if edits else "It holds nothing that was proposed."
+        )
 
 
 def _facts(bench: Workbench, job: Job) -> StructureFacts:

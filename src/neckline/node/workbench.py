@@ -15,7 +15,7 @@ from neckline.node.case import Case
 from neckline.node.config import Config
 from neckline.node.durable import publish, sync
 from neckline.node.examining import rule_of
-from neckline.node.jobs import RTSTRUCT, Job, State
+from neckline.node.jobs import RTSTRUCT, Job, Kind, State
 from neckline.node.ledger import Ledger
 from neckline.node.marking import Marks, marked_pass
 from neckline.node.passes import Passes, Task
@@ -85,4 +85,6 @@ class Workbench:
                 self.ledger.store.rows(
                     "INSERT OR IGNORE INTO deliveries (job, destination) VALUES (?, ?)", job.id, name
                 )
+            if job.kind is not Kind.NOTICE:
+                self.ledger.store.rows("INSERT OR IGNORE INTO unrecorded (job) VALUES (?)", job.id)
             self.ledger.move(job, State.SENDING, cause, result_uid=result_uid)

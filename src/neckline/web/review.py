@@ -18,6 +18,7 @@ from starlette.routing import Route
 from neckline.outcome.errors import RefusedError
 from neckline.study.rating_scales import SCALES
 from neckline.study.rating_store import rater_name
+from neckline.web.bodies import limited_body
 from neckline.workflows.review import Review
 
 _STATIC = Path(__file__).parent / "static"
@@ -116,11 +117,7 @@ def _case(request: Request) -> tuple[Review, str]:
 
 
 async def _body(request: Request, kind: type[_Body]) -> _Body:
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MAX_BODY_BYTES:
-            raise HTTPException(413)
+    body = await limited_body(request, _MAX_BODY_BYTES)
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:

@@ -21,6 +21,7 @@ from neckline.segment.anatomy import Anatomy, available_names, default_names, se
 from neckline.segment.organs import Organ
 from neckline.workflows.supplied import Supplied, implausible
 from neckline.workflows.supplied_levels import with_merged_levels
+from neckline.workflows.unedited import with_true_origins
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Settings:
     also: Sequence[str] = ()  # structures beyond the template's, or "all"
     structures: Path | None = None  # contours of this CT, which win over the models'
     aliases: Path | None = None
+    proposals: Path | None = None  # a node's record, by which unedited ones among `structures` are known
 
     @cached_property
     def loaded(self) -> tuple[list[Bundle], Template]:
@@ -74,6 +76,9 @@ def read_inputs(path: Path, settings: Settings, record: RunRecord) -> Inputs:
         if settings.structures is not None:
             given, findings = read_structures(Path(settings.structures), ct)
             record.inputs["structures"] = {"sha256": structures_sha256(given)}
+            if settings.proposals is not None:
+                given, about_origins = with_true_origins(given, ct, settings.proposals)
+                findings += about_origins
     template = asdict(settings.loaded[1])
     record.settings = {"format": format, "series": settings.series, "keyhole": settings.keyhole, "template": template}
     return Inputs(ct, format, given, [*ct.findings, *findings])

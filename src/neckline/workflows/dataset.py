@@ -16,6 +16,7 @@ from neckline.dataset.name_map import NAMES_FILE, NameMap
 from neckline.dataset.register import Register
 from neckline.dataset.sheet import Sheet
 from neckline.dataset.states import labels_of, ranked
+from neckline.dataset.unedited import keep_record
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
@@ -50,6 +51,7 @@ def dataset(
     *,
     test_share: float | None = None,
     aliases: Path | None = None,
+    proposals: Path | None = None,  # a node's record of them
     jobs: int | None = None,
     cluster: Cluster | None = None,
     workers: int | None = None,  # another name for `jobs`
@@ -63,6 +65,8 @@ def dataset(
         jobs = workers or (None if cluster else min(cores(), _MOST_JOBS_BY_DEFAULT))
     try:
         claim(out, archive)
+        if proposals is not None:
+            keep_record(Path(proposals), out)
         with started(jobs, cluster, out) as ready:
             prepared = _dataset(archive, out, test_share, matcher, ready, progress)
         clear_unfinished(out)  # of workers that were lost
@@ -160,8 +164,15 @@ def _about(entries: list[Entry], labels: list[Label]) -> list[Finding]:
             findings.append(Finding(Severity.CHECK, "shared-id", message))
     states = Counter(label.state for label in labels)
     automatic = sum(label.is_used and label.is_drawn and _origin(label) != "drawn" for label in labels)
+    unedited = sum(label.state is State.WITHHELD and _origin(label) == "unedited" for label in labels)
     counted = (
-        ("withheld", states[State.WITHHELD], "Labels withheld as wrong or ambiguous", "'keep' for any that is right"),
+        ("unedited", unedited, "Labels set aside as neckline's own, unedited", "'keep' for any that a person checked"),
+        (
+            "withheld",
+            states[State.WITHHELD] - unedited,
+            "Labels withheld as wrong or ambiguous",
+            "'keep' for any that is right",
+        ),
         ("empty", states[State.EMPTY], "Empty contours, taken as not drawn", "'absent' where the organ is gone"),
         ("automatic", automatic, "Labels in use that seem automatic", "'exclude' for any that nobody corrected"),
     )
@@ -173,7 +184,9 @@ def _about(entries: list[Entry], labels: list[Label]) -> list[Finding]:
 
 
 def _origin(label: Label) -> str:
-    return label.contour.origin.replace("predicted", "automatic") if label.contour and label.is_drawn else ""
+    if not (label.contour and label.is_drawn):
+        return ""
+    return "unedited" if label.contour.unedited else label.contour.origin.replace("predicted", "automatic")
 
 
 def _case_row(entry: Entry, labels: int) -> dict[str, Any]:
