@@ -2,16 +2,17 @@
 
     python benchmarks/node.py [PART]... [--ct FOLDER] [--trial]
 
-receive  The time that storescu takes to send a series to the node, to storescp, and the disk's share of it.
+receive  The time that storescu takes to send a series to the node, and to storescp, and where the node's goes.
 latency  From the end of the quiet period to the result in its folder, against a whole `neckline contour` process.
 kills    Series sent four at a time, with the node killed three times and the destination down for a while.
 memory   The resident memory of the node and its worker, over many small series.
 
 `receive` and `latency` use --ct, by default the demo patient. The others use a coarse copy of the demo patient.
-Needs Linux and DCMTK. Everything runs on the loopback address, in a temporary folder.
+Needs Linux and DCMTK. All traffic is on the loopback address, though storescp listens on every address while it runs.
 """
 
 import argparse
+import hashlib
 import os
 import shutil
 import socket
@@ -20,22 +21,26 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pydicom
 
 from neckline.geometry import Grid, Scan
 from neckline.io.ct import read_ct
 from neckline.io.dicom_writing import write_ct_series
-from neckline.node.durable import write_synced
+from neckline.node import intake
+from neckline.node.config import Limits
 from neckline.node.jobs import State
 from neckline.node.queue import Queue
 from neckline.node.store import Store
 from neckline.workflows.demo import DEMO_PATIENT
 
 NECKLINE = sys.executable, "-m", "neckline"
+NAGLE = {name: value for name, value in os.environ.items() if name != "TCP_NODELAY"}
 NO_NAGLE = os.environ | {"TCP_NODELAY": "1"}  # DCMTK at its fastest
 
 
@@ -119,28 +124,48 @@ def coarse_demo():
 
 
 def receive(work, scan, options):
-    ours, theirs = Setup(work, quiet_seconds=10**5), free_port()
+    ours, theirs, slices = Setup(work, quiet_seconds=10**5), free_port(), len(scan.hu)
     storescp = dcmtk("storescp"), "--bit-preserving", "-od", ours.out, theirs
     with closing(ours), ours.node():
-        for title, environment in {"TCP_NODELAY=1": NO_NAGLE, "DCMTK's defaults": os.environ}.items():
+        for title, environment in {"DCMTK's defaults": NAGLE, "TCP_NODELAY=1": NO_NAGLE}.items():
             rounds = []
             with listening(storescp, theirs, environment):
                 for _ in range(options.repeats):
                     ct = new_series(scan, work / "ct")
-                    os.sync()
-                    seconds = [timed(send, port, ct, environment) for port in (ours.port, theirs)]
-                    os.sync()
-                    rounds.append([*seconds, timed(store_durably, ct, Path(tempfile.mkdtemp(dir=work)))])
-            node, peer, disk = map(min, zip(*rounds, strict=True))
-            print(
-                f"receive {len(scan.hu)} slices, {title}: node {node:.2f} s, storescp {peer:.2f} s, {node / peer:.2f}x"
-            )
-    print(f"  writing and syncing the files alone, which storescp does not wait for, takes {disk:.2f} s")
+                    rounds.append([os.sync() or timed(send, port, ct, environment) for port in (ours.port, theirs)])
+            node, peer = map(min, zip(*rounds, strict=True))
+            print(f"receive {slices} slices, {title}: node {node:.2f} s, storescp {peer:.2f} s, {node / peer:.2f}x")
+    rounds = [intake_steps(ct, Path(tempfile.mkdtemp(dir=work))) for _ in range(options.repeats)]
+    steps = {name: min(each[name] for each in rounds) for name in rounds[0]}
+    steps["the rest: the sender, the network and pynetdicom"] = node - sum(steps.values())
+    for name, seconds in {**steps, "the node in all": node, "storescp in all, which syncs nothing": peer}.items():
+        print(f"  {1000 * seconds / slices:5.2f} ms a slice  {name}")
 
 
-def store_durably(ct, folder):
-    for path in ct.iterdir():
-        write_synced(folder / path.name, path.read_bytes())
+def intake_steps(ct, folder):
+    """The seconds that each step of keeping a series takes, without the network."""
+    seconds, contents = Counter(), [path.read_bytes() for path in ct.iterdir()]
+    steps = {
+        "waiting for the disk to sync the file": (os, "fsync"),
+        "reading the UIDs": (intake, "read_identity"),
+        "hashing": (hashlib, "sha256"),
+    }
+
+    def clocked(name, work):
+        def call(*arguments):
+            start, result = time.perf_counter(), work(*arguments)
+            seconds[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    os.sync()
+    with closing(Store(folder)) as store, ExitStack() as patches:
+        for name, (owner, function) in steps.items():
+            patches.enter_context(patch.object(owner, function, clocked(name, getattr(owner, function))))
+        keeper, transfer = intake.Intake(store, Limits()), intake.Transfer("benchmark")
+        whole = sum(timed(keeper.keep, content, transfer) for content in contents)
+    return {**seconds, "writing the file and its entry": whole - seconds.total()}
 
 
 def latency(work, scan, options):

@@ -8,6 +8,8 @@ import pydicom
 from hypothesis import strategies as st
 
 from neckline.geometry import Grid, Scan, Structure, StructureSet
+from neckline.geometry.filling import structure_from_outlines
+from neckline.geometry.outlines import outlines_of
 from neckline.geometry.regrid import turned
 from neckline.io.ct import read_ct
 from neckline.io.dicom_writing import write_ct_series
@@ -59,6 +61,17 @@ def bullseye(name="Bullseye", grid=GRID):
 
 def noise(name="Noise", grid=GRID, seed=1, share=0.55):
     return Structure.from_mask(name, grid, np.random.default_rng(seed).random(grid.shape) < share)
+
+
+def re_exported(structure, step_mm=1.0):
+    """As a planning system may give it back: other points, rounded, and without its marks."""
+    outlines = []
+    for outline in outlines_of(structure):
+        ring = np.vstack([outline, outline[:1]])
+        along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(ring, axis=0), axis=1))]
+        places = np.linspace(0, along[-1], max(6, int(along[-1] / step_mm)), endpoint=False)
+        outlines.append(np.stack([np.interp(places, along, axis) for axis in ring.T], axis=1).round(1))
+    return structure_from_outlines(structure.name, structure.grid, outlines)
 
 
 def whole(structure):

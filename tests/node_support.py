@@ -3,8 +3,10 @@
 import logging
 import os
 import socket
+import socketserver
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ import pydicom
 from io_phantoms import GRID, edit, grid_at, hook, scan_on, series_in, written
 from pynetdicom import AE
 
+from neckline.geometry import Origin
 from neckline.io.ct import read_ct
 from neckline.node.config import read_config
 from neckline.node.jobs import State
@@ -43,7 +46,8 @@ def cheap_pass(task):
         raise RefusedError(f"No structure is named GTV {header.PatientName.family_name}.")
     time.sleep({"hang": 600, "slow": 0.2}.get(header.SeriesDescription, 0))
     names = ["GTVp", "CTV_High"] if task.case else [task.template.stem if task.template else "Brainstem"]
-    written(task.out, ct, *(hook(name, ct.scan.grid) for name in names))
+    origins = {name: Origin.DRAWN if name == "GTVp" else Origin.PREDICTED for name in names}
+    written(task.out, ct, *(hook(name, ct.scan.grid, origin=origins[name]) for name in names))
     (task.out / "report.html").write_text(repr(task.case))
     return [Finding(Severity.PROBLEM, "made-up", "The hook is made up.")]
 
@@ -134,6 +138,24 @@ def free_port():
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+@contextmanager
+def as_inetd(command, port):
+    """Hands each connection to a new process. DCMTK's storescp by itself would listen on every address."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            subprocess.run(
+                command, stdin=self.request, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, timeout=60
+            )
+
+    with socketserver.TCPServer((LOOPBACK, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
 
 
 @contextmanager

@@ -9,16 +9,18 @@ from dataclasses import replace
 import numpy as np
 import pydicom
 import pytest
+from io_phantoms import re_exported
 from pydicom import Dataset, uid
 from training_phantoms import GRID, phantom, structures, write_case
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
 from neckline.dataset.reading import is_dataset, read_dataset
-from neckline.geometry import Grid, Origin, Scan, StructureSet
+from neckline.geometry import Grid, Origin, Scan, Structure, StructureSet
 from neckline.geometry.regrid import moved
-from neckline.io.ct import write_scan
+from neckline.io.ct import read_ct, write_scan
 from neckline.io.dicom_writing import new_series, write_ct_series
+from neckline.io.proposals import Proposed, encoded, keys_of, record_path
 from neckline.io.rtstruct_writing import write_rtstruct
 from neckline.io.volumes import write_volume
 from neckline.outcome.errors import RefusedError
@@ -97,6 +99,57 @@ def test_voxels_come_back_exactly_and_cropped_whatever_the_order_of_axes(archive
     assert read.hu.shape[1] < 45
     assert np.array_equal(read.hu, hu[wide.box_around(read.grid.bounds_mm())])
     assert np.array_equal(moved(found["GTVp"], wide).mask_in(wide.whole), gland)
+
+
+def propose(path, series, *structures):
+    write_rtstruct(StructureSet(GRID, structures), series, path, "set", False)
+
+
+def glands():
+    """As neckline proposed them; and as they came back, one re-exported and one edited."""
+    ours = [replace(each, origin=Origin.PREDICTED) for each in structures(phantom(0)[1]) if "Parotid" in each.name]
+    shorter = Structure.from_mask(
+        "Parotid_R", GRID, ours[1].mask & (np.arange(len(ours[1].mask)) > 0)[:, None, None], ours[1].box
+    )
+    assert [each.name for each in ours] == ["Parotid_L", "Parotid_R"]
+    return ours, [replace(re_exported(ours[0]), name="Lt Parotid"), shorter]
+
+
+def test_what_is_still_the_proposal_beside_it_is_set_aside_until_kept(archive, out, run):
+    series, (ours, theirs) = add_ct(archive / "ct", 0), glands()
+    propose(archive / "theirs.dcm", series, *theirs)
+    assert run().labels[0].is_used
+    propose(archive / "ours.dcm", series, *ours)  # the later one, and neither is approved
+    (finding,) = [each for each in run().findings if each.code.startswith("labels-")]
+    assert "neckline's own, unedited: 1." in finding.message
+    assert list(read_dataset(out)[0].masks) == ["Parotid_R"]
+    edit(out / "labels.csv", {"origin": "unedited"}, decision="keep")
+    assert run().cases_read == 0 and len(read_dataset(out)[0].masks) == 2
+
+
+def test_a_nodes_record_is_applied_to_an_earlier_data_set_and_kept(archive, out, run, tmp_path):
+    (ours, theirs), record = glands(), tmp_path / "storage" / "proposals"
+    for seed in (0, 1):
+        propose(archive / f"{seed}.dcm", add_ct(archive / str(seed), seed, f"id{seed}"), *theirs)
+    run()
+    for path in (out / "private" / "facts").iterdir():  # as the first release wrote them
+        facts = {key: value for key, value in json.loads(path.read_text()).items() if key not in ("keys", "records")}
+        facts["contours"] = [{key: each[key] for key in each.keys() - {"unedited"}} for each in facts["contours"]]
+        path.write_text(json.dumps(facts))
+    journal = out / "private" / "headers.jsonl"
+    known = json.loads(journal.read_text().split("\n")[-1])
+    journal.write_text(json.dumps({stamp: [row[:-1] for row in rows] for stamp, rows in known.items()}))
+    assert run().cases_read == 0
+    with pytest.raises(RefusedError, match="holds no record"):
+        run(proposals=archive)
+    add_ct(tmp_path / "before anonymising", 0, "other")
+    path = record_path(record, keys_of(read_ct(tmp_path / "before anonymising"))[0], "1.2")
+    path.parent.mkdir(parents=True)
+    path.write_bytes(encoded(map(Proposed.of, ours)))
+    run(proposals=record.parent)
+    shutil.rmtree(record)
+    assert run().cases_read == 0
+    assert [len(case_of(out, f"{seed}.dcm").masks) for seed in (0, 1)] == [1, 2]
 
 
 def test_the_treated_set_wins_then_the_approved_then_the_latest(archive, out, run):

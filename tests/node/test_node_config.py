@@ -11,7 +11,7 @@ from pydicom.uid import UID
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
-from neckline.node.config import Caller, Config, Destination, Limits, Tls, read_config
+from neckline.node.config import Caller, Config, Destination, Limits, StatusPage, Tls, read_config
 from neckline.node.intake import Status
 from neckline.node.jobs import State
 from neckline.node.listener import ACCEPTED
@@ -58,6 +58,7 @@ def test_systemd_accepts_the_unit(starter, program):
     ("more", "settings", "cause"),
     [
         ("", {"address": "192.0.2.1"}, "needs .*callers"),
+        ("status.address = '192.0.2.1'", {}, "needs TLS"),
         ("future = 1", {"format": 2}, "Upgrade neckline"),
         ("", {"quiet_second": 3}, "unknown setting"),
         ("", {"keep_days": 0}, "greater than 0"),
@@ -80,7 +81,9 @@ def test_a_mistake_is_named(tmp_path, more, settings, cause):
 
 def test_the_manual_has_every_setting_and_state():
     page = (DOCS / "node.md").read_text(encoding="utf-8")
-    names = [each.name for kind in (Config, Caller, Destination, Limits, Rule, Tls) for each in fields(kind)]
+    names = [
+        each.name for kind in (Config, Caller, Destination, Limits, Rule, StatusPage, Tls) for each in fields(kind)
+    ]
     assert not [name for name in [*names, *State] if not re.search(rf"`\[*{name}\]*`", page)]
 
 

@@ -29,11 +29,13 @@ from node_support import (
 )
 from pynetdicom import AE, evt
 
-from neckline.node.config import Tls, read_config
+from neckline.node.config import Limits, Tls, read_config
+from neckline.node.intake import Intake, Transfer
 from neckline.node.jobs import Kind, State
 from neckline.node.ledger import Ledger
 from neckline.node.passes import Task
-from neckline.node.retention import delete_expired
+from neckline.node.queue import Queue
+from neckline.node.retention import delete_expired, delete_leftovers
 from neckline.node.runner import MOST_STARTS
 from neckline.node.service import Node
 from neckline.node.store import Store
@@ -116,6 +118,29 @@ def test_success_follows_the_disk(start, tmp_path, ct, monkeypatch):
     assert stored.endswith(ct[0].read_bytes()[144 + int.from_bytes(ct[0].read_bytes()[140:144], "little") :])
     ours = [tmp_path / "store", *(tmp_path / "store").rglob("*"), *(tmp_path / "out").iterdir()]
     assert os.name == "nt" or not [path for path in ours if path.stat().st_mode & 0o077]
+
+
+def test_a_power_cut_that_takes_the_entries_loses_no_object(tmp_path, ct):
+    with closing(Store(tmp_path / "store")) as store:
+        intake, transfer = Intake(store, Limits()), Transfer("CT SIM")
+        for path in ct:
+            intake.keep(path.read_bytes(), transfer)
+        files = [name for (name,) in store.rows("SELECT file FROM objects ORDER BY id")]
+        store.rows("DELETE FROM sources")  # the queue as it was last synced
+        for name in files:
+            store.rows("INSERT INTO blanks VALUES (?)", name)
+        torn = store.received / files[-1]
+        torn.write_bytes(torn.read_bytes()[:-2] + b"ab")
+        for _ in range(2):
+            Intake(store, Limits()).recover()
+            delete_leftovers(store)
+        (arrival,) = Queue(store).arrivals()
+        assert (arrival.objects, arrival.caller, arrival.broken_off) == (5, "CT SIM", True)
+        assert {path.name for path in store.received.iterdir()} == set(files[:-1])
+
+
+def test_an_answer_is_cut_to_the_peers_pdu_size(start, ct):
+    assert send(start(), ct[:2], max_pdu=64) == [0, 0]
 
 
 def test_a_peer_that_stalls_within_a_message_is_dropped(start):

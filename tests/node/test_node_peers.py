@@ -12,15 +12,30 @@ from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import pydicom
-from io_phantoms import same_voxels, series_in, written
-from node_support import LOOPBACK, at_rest, config_file, free_port, peer_at, results, running, series, states, until
+from io_phantoms import edit, re_exported, same_voxels, series_in, written
+from node_support import (
+    LOOPBACK,
+    as_inetd,
+    at_rest,
+    config_file,
+    free_port,
+    peer_at,
+    results,
+    running,
+    series,
+    states,
+    until,
+)
 
 from neckline.geometry import Origin, Structure
 from neckline.io.ct import read_ct
 from neckline.io.structures import read_structures
-from neckline.node.jobs import State
+from neckline.node.config import LINK_NAME
+from neckline.node.history import History
+from neckline.node.jobs import Kind, State
 from neckline.node.queue import Queue
 from neckline.node.store import Store
+from neckline.outcome.record import read_record
 from neckline.workflows.demo import DEMO_PATIENT
 from neckline.workflows.demo_tumour import demo_tumour
 
@@ -51,6 +66,7 @@ def test_orthanc_sends_and_receives(start, tmp_path, program):
     settings |= {"HttpPort": http, "RemoteAccessAllowed": False, "Plugins": [], "DicomCheckCalledAet": True}
     settings |= {"DicomModalities": {"node": ["NECKLINE", LOOPBACK, node.port]}, "DicomAlwaysAllowStore": False}
     settings |= {"DicomAlwaysAllowEcho": False, "DicomCheckModalityHost": True}
+    # Orthanc has no setting for the address to listen on. With these, it answers this computer only.
     (tmp_path / "orthanc.json").write_text(json.dumps(settings))
 
     def ask(path, body=None):
@@ -73,7 +89,7 @@ def test_twenty_series_through_three_kills_and_an_outage_give_twenty_results(tmp
     config = config_file(tmp_path, "", peer_at(destination), port=port, broken_off_seconds=3)
     scans = [series(tmp_path / str(number), SeriesDescription="slow" if number % 4 else "Neck") for number in range(20)]
     serve = [sys.executable, "-c", "import node_support, sys; node_support.serve_cheaply(sys.argv[1])", config]
-    storescp = [dcmtk("storescp"), "--unique-filenames", "-od", tmp_path / "out", destination]
+    storescp = [dcmtk("storescp"), "--unique-filenames", "-od", tmp_path / "out", "--inetd"]
 
     def send(paths):
         until(lambda: succeeds(storescu, port, *paths) or time.sleep(0.3), 90)
@@ -86,7 +102,7 @@ def test_twenty_series_through_three_kills_and_an_outage_give_twenty_results(tmp
         with running(serve, port):  # while contouring, with the destination down
             until(lambda: len(queue.jobs(State.SENDING)) > 5 and queue.jobs(State.RUNNING))
         made = {job.result_uid for job in queue.jobs(State.SENDING)}
-        peer.enter_context(running(storescp, destination, stderr=subprocess.DEVNULL))
+        peer.enter_context(as_inetd(storescp, destination))
         with running(serve, port):  # while sending
             until(lambda: len(list((tmp_path / "out").iterdir())) > 2)
         with running(serve, port):
@@ -103,7 +119,7 @@ def test_twenty_series_through_three_kills_and_an_outage_give_twenty_results(tmp
 
 def test_the_real_passes_honour_an_edited_organ(tmp_path, dcmtk):
     port, storescu = free_port(), dcmtk("storescu")
-    config = config_file(tmp_path, "[[rules]]\nname = 'all'\nprotocol = 'hn001'", port=port)
+    config = config_file(tmp_path, "[[rules]]\nname = 'all'\nprotocol = 'hn001'\n[status]\nport = 0", port=port)
     paths = series_in(tmp_path / "ct", read_ct(DEMO_PATIENT).scan)
     ct, serve = read_ct(tmp_path / "ct"), [sys.executable, "-m", "neckline", "serve", config]
     with closing(Store(tmp_path / "store")) as store, running(serve, port, stderr=subprocess.PIPE, text=True) as node:
@@ -118,13 +134,25 @@ def test_the_real_passes_honour_an_edited_organ(tmp_path, dcmtk):
         assert "Made from 133 CT slices" in results(tmp_path / "out")["neckline"].StructureSetDescription
         mask = proposed.mask & (np.arange(len(proposed.mask)) > 3)[:, None, None]
         edited = Structure.from_mask("Parotid_L", ct.scan.grid, mask, proposed.box, origin=Origin.DRAWN)
+        estimate = result_of(1)["LN_Neck_II_L"]
+        assert estimate.origin is Origin.ESTIMATED
+        level = replace(re_exported(estimate), name="Level II left")
         statement = replace(edited, name="neckline: T3 N1 ene=no invaded=clivus")
         gtvs = [each for each in demo_tumour(ct.scan.grid) if each.name.startswith("GTV")]
-        assert succeeds(storescu, port, written(tmp_path, ct, *gtvs, edited, statement))
+        assert succeeds(storescu, port, written(tmp_path, ct, *gtvs, edited, level, statement))
         built = result_of(2)
         assert same_voxels(built["Parotid_L"], edited) and not same_voxels(proposed, edited)
         assert built["CTV_High"].mask_in(gtvs[0].box)[gtvs[0].mask].all() and statement.name not in built
+        assert built["LN_Neck_II_L"].origin is Origin.ESTIMATED and same_voxels(built["LN_Neck_II_L"], level)
+        edit([path := written(tmp_path, ct, edited, level, built["CTV_High"])], ApprovalStatus="APPROVED")
+        assert succeeds(storescu, port, path)
+        until(lambda: Queue(store).jobs(State.DONE, kind=Kind.APPROVED))
+        kept = {row["structure"]: row for row in History(store).rows() if row["fate"] != "deleted"}
+        fates = {"Parotid_L": "edited", "LN_Neck_II_L": "unedited", "CTV_High (hn001)": "unedited"}
+        assert {name: row["fate"] for name, row in kept.items()} == fates
+        assert read_record(Queue(store).job(1).result)["models"][0]["sha256"][:8] in kept["Parotid_L"]["version"]
+        token = (store.folder / LINK_NAME).read_text().split("/")[3]
         node.send_signal(signal.SIGTERM)
         log = node.communicate(timeout=60)[1]
     assert node.returncode == 0 and log.endswith("Stopped\n")
-    assert not [word for word in ("Doe", "Jane", "P123", "Traceback") if word in log]
+    assert not [word for word in ("Doe", "Jane", "P123", "Traceback", token) if word in log]

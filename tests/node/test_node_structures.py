@@ -1,14 +1,24 @@
 """Structure sets that come back."""
 
+from contextlib import closing
+
+import numpy as np
 import pytest
-from io_phantoms import edit
+from io_phantoms import edit, hook, whole, written
 from node_support import at_rest, results, send, series, states, structure_set
 from pydicom.uid import generate_uid
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
+from neckline.geometry import Structure
+from neckline.io.ct import read_ct
+from neckline.io.proposals import keys_of, read_proposals, record_files, unedited
 from neckline.node.case import Case, parse_case, stated_case
+from neckline.node.history import History
 from neckline.node.jobs import Kind, State
+from neckline.node.ledger import Ledger
+from neckline.node.retention import delete_expired
+from neckline.node.store import Store
 from neckline.outcome.errors import RefusedError
 
 RULE = "[[rules]]\nname = 'neck'\nprotocol = 'hn001'"
@@ -92,6 +102,26 @@ def test_an_approved_set_meets_what_was_proposed(start, tmp_path, ct):
     assert (approved.kind, approved.state, approved.report.read_text()) == (Kind.APPROVED, State.DONE, "1")
     assert node.queue.proposals(approved) == [proposed]
     assert len(results(tmp_path / "out")) == 1
+
+
+def test_edits_count_once_name_nobody_and_outlive_retention(start, tmp_path, ct):
+    node, scan = start(), read_ct(tmp_path / "ct")
+    send(node, ct)
+    at_rest(node)
+    same = hook("Doe stem", scan.scan.grid)
+    edited = Structure.from_mask("BRAIN STEM", same.grid, whole(same) | np.roll(whole(same), 3, axis=0))
+    with closing(Store(tmp_path / "store")) as store:
+        for structure, fate in ((edited, "edited"), (same, "unedited"), (edited, "edited")):
+            edit([path := written(tmp_path, scan, structure)], ApprovalStatus="APPROVED")
+            send(node, [path])
+            assert f"1 {fate}" in at_rest(node)[-1].cause
+            assert [(row["structure"], row["fate"]) for row in History(store).rows()] == [("Brainstem", fate)]
+        delete_expired(Ledger(store), 0)
+        (row,) = History(store).rows()
+        assert not node.queue.jobs() and row["dice"] == pytest.approx(2 / 3, abs=0.01)
+        assert not [word for word in ("Doe", "P123", scan.dicom.series_uid) if word in str(row)]
+        for key in keys_of(scan):
+            assert unedited(same, read_proposals(record_files(store.proposals, [key])))
 
 
 def test_gtvs_of_another_patient_are_refused(start, tmp_path, ct):

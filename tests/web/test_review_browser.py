@@ -6,19 +6,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import chromium
+from playwright.sync_api import expect
 from rating_studies import SOURCES, dicom_study, scores_row, study_folder
 
 from neckline.study.rating_store import RatingStore
 from neckline.workflows.study import study
 
-FLAGS = [
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 # The box around the contour's colour in each plane, and the grey at its middle, in pixels of the canvas.
 SEEN = """async () => {
   await new Promise(requestAnimationFrame);
@@ -43,8 +37,8 @@ SEEN = """async () => {
 
 @pytest.fixture(scope="module")
 def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+    with chromium(program) as launched:
+        yield launched
 
 
 @pytest.fixture

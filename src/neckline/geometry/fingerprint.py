@@ -51,7 +51,7 @@ class Fingerprint:
 
 
 def _least_change_mm2(both: np.ndarray, pixel_mm: float) -> np.ndarray:
-    """For each slice, about the area that must be added or removed at the rim to turn one's moments into the other's."""
+    """For each slice, about the area to add or remove at the rim that turns one's moments into the other's."""
     areas, larger = both[..., _AREA, None], both[both[..., _AREA].argmax(axis=0), np.arange(both.shape[1])]
     yy, xx, _ = larger[:, _SPREAD].T
     reach_mm = 2 * np.sqrt(np.stack([yy, xx], axis=1)) + pixel_mm

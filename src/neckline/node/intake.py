@@ -4,22 +4,22 @@ import errno
 import hashlib
 import logging
 import re
-import secrets
 import shutil
 import sqlite3
 import time
 from dataclasses import dataclass, field
 from enum import IntEnum
 from io import BytesIO
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from pydicom import Dataset, uid
 
 from neckline.io.dicom_codecs import can_decode
 from neckline.io.dicom_files import CT_CLASSES, is_ct_slice, read_identity, sop_class, text
 from neckline.io.files import File
+from neckline.node.blanks import fill, filled_blanks, make_blanks
 from neckline.node.config import Limits
-from neckline.node.durable import sync, write_synced
+from neckline.node.durable import sync
 from neckline.node.store import Store
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 CLASSES = (*CT_CLASSES, uid.RTStructureSetStorage)
 # Without the deflated one, in which a small object could fill the memory before anything has looked at it.
 SYNTAXES = tuple(each for each in uid.AllTransferSyntaxes if can_decode(each) and not each.is_deflated)
+_MOST_BLANKS = 32
 
 
 class Status(IntEnum):
@@ -53,6 +54,7 @@ class Transfer:
     kept: int = 0
     new: int = 0
     lost_some: bool = False
+    blanks: list[Path] = field(default_factory=list)
 
 
 class Intake:
@@ -63,11 +65,10 @@ class Intake:
     def keep(self, content: bytes, transfer: Transfer, announced: tuple[str, str] | None = None) -> None:
         """`content` is a whole DICOM file, and on disk when this returns. `announced` is its class and instance."""
         try:
-            identity = _identity(content, announced)
-            source = _uid(identity, "SeriesInstanceUID" if sop_class(identity) in CT_CLASSES else "SOPInstanceUID")
+            found = _Object.of(content, announced)
             self._open.add(transfer)
-            transfer.sources.add(source)
-            self._store_object(content, identity, source, transfer)
+            transfer.sources.add(found.source)
+            self._store_object(found, content, transfer)
         except NotKeptError:
             transfer.lost_some = True
             raise
@@ -86,8 +87,11 @@ class Intake:
                 for source in transfer.sources:
                     statement = "UPDATE sources SET broken_off = ?, touched = ? WHERE uid = ?"
                     self._store.rows(statement, not well, time.time(), source)
-        except sqlite3.Error as error:
-            log.error("Cannot note the end of a transfer: %s", error)
+                for blank in transfer.blanks:
+                    self._store.rows(_UNLIST, blank.name)
+                    blank.unlink(missing_ok=True)
+        except (OSError, sqlite3.Error) as error:
+            log.error("Cannot note the end of a transfer: %s", getattr(error, "strerror", error))
         self._open.discard(transfer)
         ending = "" if well else ". The transfer did not end well"
         log.info("%d object(s) from %r, of which %d new%s", transfer.kept, transfer.caller, transfer.new, ending)
@@ -95,29 +99,41 @@ class Intake:
     def is_arriving(self, source: str) -> bool:
         return any(source in transfer.sources for transfer in self._open.copy())
 
-    def _store_object(self, content: bytes, identity: Dataset, source: str, transfer: Transfer) -> None:
-        store, instance = self._store, _uid(identity, "SOPInstanceUID")
-        sha256, same = hashlib.sha256(content).hexdigest(), "source = ? AND uid = ? AND NOT replaced"
-        is_new = not store.rows(f"SELECT 1 FROM objects WHERE {same} AND sha256 = ?", source, instance, sha256)
-        # The name is ours, never the sender's. A file counts once it has a row, so it needs no renaming.
-        path = store.received / f"{secrets.token_hex(12)}.dcm"
+    def recover(self) -> None:
+        """Enter the objects that a kill or a power cut left without an entry. Only before anything is taken in."""
+        for path, content, caller in filled_blanks(self._store):
+            sync(path)
+            with self._store.change():
+                self._enter(_Object.of(content, None), caller, path)
+        self._store.rows("DELETE FROM blanks")
+
+    def _store_object(self, found: "_Object", content: bytes, transfer: Transfer) -> None:
+        store, path, can_recover = self._store, None, False
+        statement = f"SELECT 1 FROM objects WHERE {_SAME} AND sha256 = ?"
         try:
-            if is_new:
-                self._check_room(source, len(content))
-                write_synced(path, content)
-                sync(store.received)
-            with store.change():
-                is_ct = sop_class(identity) in CT_CLASSES
-                store.rows(_TOUCH, source, is_ct, transfer.caller, time.time(), is_new, is_new * len(content))
-                if is_new:
-                    if store.rows(f"UPDATE objects SET replaced = 1 WHERE {same} RETURNING id", source, instance):
-                        log.warning("%s came again with other bytes, which are used from now on", instance)
-                    statement = "INSERT INTO objects (source, uid, sha256, file, is_slice) VALUES (?, ?, ?, ?, ?)"
-                    store.rows(statement, source, instance, sha256, path.name, is_ct_slice(identity))
+            if not store.rows(statement, found.source, found.instance, found.sha256):
+                self._check_room(found.source, len(content))
+                transfer.blanks = transfer.blanks or make_blanks(store, min(transfer.new + 1, _MOST_BLANKS))
+                path = transfer.blanks.pop(0)
+                can_recover = fill(path, content, found.sha256, transfer.caller)
+            with store.change(synced=not can_recover):
+                self._enter(found, transfer.caller, path)
         except BaseException:
-            path.unlink(missing_ok=True)
+            if path:
+                path.unlink(missing_ok=True)
             raise
-        transfer.kept, transfer.new = transfer.kept + 1, transfer.new + is_new
+        transfer.kept, transfer.new = transfer.kept + 1, transfer.new + bool(path)
+
+    def _enter(self, found: "_Object", caller: str, path: Path | None) -> None:
+        """Without a path, the object is here already."""
+        store, key, is_new = self._store, (found.source, found.instance), bool(path)
+        store.rows(_TOUCH, found.source, found.is_ct, caller, time.time(), is_new, is_new * found.size)
+        if path:
+            if store.rows(f"UPDATE objects SET replaced = 1 WHERE {_SAME} RETURNING id", *key):
+                log.warning("%s came again with other bytes, which are used from now on", found.instance)
+            statement = "INSERT INTO objects (source, uid, sha256, file, is_slice) VALUES (?, ?, ?, ?, ?)"
+            store.rows(statement, *key, found.sha256, path.name, found.is_slice)
+            store.rows(_UNLIST, path.name)
 
     def _check_room(self, source: str, size: int) -> None:
         limits = self._limits
@@ -130,16 +146,28 @@ class Intake:
             raise OSError(errno.ENOSPC, "the disk is full, down to the limit free_mb")
 
 
+_SAME, _UNLIST = "source = ? AND uid = ? AND NOT replaced", "DELETE FROM blanks WHERE file = ?"
 _TOUCH = """INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, 1, ?5, ?6) ON CONFLICT DO UPDATE SET
     touched = ?4, fresh = fresh OR ?5, broken_off = 1, objects = objects + ?5, bytes = bytes + ?6"""
 
 
-def _identity(content: bytes, announced: tuple[str, str] | None) -> Dataset:
-    identity = read_identity(File(PurePath(), len(content), lambda: BytesIO(content)))
-    found = sop_class(identity), _uid(identity, "SOPInstanceUID")
-    if found[0] not in CLASSES or found != (announced or found):
-        raise NotKeptError(Status.DOES_NOT_MATCH_SOP_CLASS, "The object is not the one that was announced")
-    return identity
+@dataclass(frozen=True)
+class _Object:
+    source: str
+    instance: str
+    is_ct: bool
+    is_slice: bool
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, content: bytes, announced: tuple[str, str] | None) -> "_Object":
+        identity = read_identity(File(PurePath(), len(content), lambda: BytesIO(content)))
+        found = sop_class(identity), _uid(identity, "SOPInstanceUID")
+        if found[0] not in CLASSES or found != (announced or found):
+            raise NotKeptError(Status.DOES_NOT_MATCH_SOP_CLASS, "The object is not the one that was announced")
+        source = _uid(identity, "SeriesInstanceUID") if (is_ct := found[0] in CT_CLASSES) else found[1]
+        return cls(source, found[1], is_ct, is_ct_slice(identity), hashlib.sha256(content).hexdigest(), len(content))
 
 
 def is_uid(value: str) -> bool:

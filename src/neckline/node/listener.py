@@ -5,7 +5,7 @@ import ssl
 import threading
 from typing import Any, cast
 
-from pydicom import Dataset, uid
+from pydicom import uid
 from pynetdicom import evt
 from pynetdicom.association import Association
 from pynetdicom.events import Event
@@ -14,6 +14,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from neckline.io.dicom_files import CT_CLASSES
+from neckline.node.answering import answer_at_once
 from neckline.node.config import Config
 from neckline.node.intake import SYNTAXES, Intake, NotKeptError, Status, Transfer
 from neckline.node.wire import application, guard_connection, tls_context
@@ -71,9 +72,9 @@ class Listener:
         tls = tls_context(config.tls, server=True) if config.tls and config.tls.incoming else None
         handlers: list[Any] = [
             (evt.EVT_CONN_OPEN, guard_connection, [config]),
+            (evt.EVT_CONN_OPEN, answer_at_once, [self._store]),
             (evt.EVT_REQUESTED, self._check_caller),
             (evt.EVT_REJECTED, _log_rejection),
-            (evt.EVT_C_STORE, self._store),
             (evt.EVT_ACSE_RECV, self._note_release),
         ]
         place = config.address, config.port
@@ -105,22 +106,18 @@ class Listener:
             _log_rejection(event)
             event.assoc.kill()
 
-    def _store(self, event: Event) -> Dataset:
-        request: Any = event.request
-        transfer = self._transfers.setdefault(event.assoc, Transfer(event.assoc.requestor.ae_title))
-        answer = Dataset()
-        answer.Status = Status.SUCCESS.value
+    def _store(self, association: Association, content: bytes, announced: tuple[str, str]) -> tuple[int, str]:
+        transfer = self._transfers.setdefault(association, Transfer(association.requestor.ae_title))
         try:
-            announced = request.AffectedSOPClassUID, request.AffectedSOPInstanceUID
-            self._intake.keep(event.encoded_dataset(), transfer, announced)
+            self._intake.keep(content, transfer, announced)
         except NotKeptError as refusal:
             log.warning("Refused an object from %r: %s", transfer.caller, refusal)
-            answer.Status, answer.ErrorComment = refusal.status.value, str(refusal).encode("ascii", "replace")[:64]
+            return refusal.status, str(refusal)
         except Exception as error:
             transfer.lost_some = True
             log.warning("Refused an object from %r: %s", transfer.caller, type(error).__name__)
-            answer.Status = Status.CANNOT_UNDERSTAND.value
-        return answer
+            return Status.CANNOT_UNDERSTAND, ""
+        return Status.SUCCESS, ""
 
     def _note_release(self, event: Any) -> None:
         """Before the release is confirmed, so that a sender that saw it end well is believed after a kill."""

@@ -79,6 +79,7 @@ class Node:
         ledger, intake, self.queue = Ledger(store), Intake(store, config.limits), Queue(store)
         worker = self._worker or parts.enter_context(closing(Worker()))
         bench = Workbench(config, ledger, self._passes, worker, self._stop)
+        intake.recover()
         delete_leftovers(store)
         note_lost_destinations(config, ledger)
         store.rows("UPDATE unrecorded SET tries = 0")

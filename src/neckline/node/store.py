@@ -38,6 +38,7 @@ _TABLES = (
         offered INTEGER NOT NULL DEFAULT 0, delivered REAL, failures INTEGER NOT NULL DEFAULT 0,
         due REAL NOT NULL DEFAULT 0, cause TEXT NOT NULL DEFAULT '', PRIMARY KEY (job, destination))""",
     "CREATE TABLE watched (mark TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE blanks (file TEXT PRIMARY KEY)",
     "CREATE TABLE unrecorded (job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, tries INTEGER DEFAULT 0)",
     # These two are never cleared. The key is a hash of the CT's series UID.
     "CREATE TABLE compared (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, day TEXT NOT NULL)",
@@ -93,15 +94,22 @@ class Store:
             return self._database.execute(statement, values).fetchall()
 
     @contextmanager
-    def change(self) -> Iterator[None]:
-        """All of the block is on disk when it ends, or none. A block within another is part of that one."""
+    def change(self, *, synced: bool = True) -> Iterator[None]:
+        """All of the block is on disk when it ends, or none. A block within another is part of that one.
+
+        One that is not `synced` survives a kill, but a power cut only once a later one is.
+        """
         with self._lock:
             if self._database.in_transaction:
                 yield
                 return
-            self._database.execute("BEGIN IMMEDIATE")
-            with self._database:
-                yield
+            self.rows(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            try:
+                self.rows("BEGIN IMMEDIATE")
+                with self._database:
+                    yield
+            finally:
+                self.rows("PRAGMA synchronous = FULL")
 
     def job_folder(self, number: int) -> Path:
         return self.jobs / str(number)

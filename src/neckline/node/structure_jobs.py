@@ -52,7 +52,7 @@ def run_targets(bench: Workbench, job: Job) -> None:
 
 def run_approved(bench: Workbench, job: Job) -> None:
     facts = _facts(bench, job)
-    job, ct_job, rule = _with_ct(bench, job, facts)
+    job, _, rule = _with_ct(bench, job, facts)
     ledger = bench.ledger
     if later := [each for each in ledger.others(job, job.kind) if each.id > job.id and each.state is State.DONE]:
         raise ParkedError(State.IGNORED, f"A later approved structure set was compared (job {later[-1].id}).")

@@ -79,7 +79,7 @@ def _by_name(drawn: list[Structure], offers: Mapping[str, Offer], matcher: NameM
 
 
 def _by_overlap(free: list[Structure], offers: Mapping[str, Offer], matcher: NameMatcher) -> dict[str, Structure]:
-    """The best fits first. A name that means another structure is believed, but one CTV's name is as good as another."""
+    """The best fits first. A name that means another structure is believed, except among CTVs."""
     fits = []
     for name, offer in offers.items():
         for number, each in enumerate(free):
