@@ -112,7 +112,7 @@ def untidy(drawn: dict[str, Structure], fault: str, surname: str, chance: random
 def write_set(structures: list[Structure], series: DicomSeries, path: Path, date: str) -> Dataset:
     write_rtstruct(StructureSet(structures[0].grid, tuple(structures)), series, path, "Clinic", False)
     dataset = pydicom.dcmread(path)
-    dataset.StructureSetDate = date
+    dataset.StructureSetDate, dataset.Manufacturer = date, "A planning system"
     dataset.save_as(path)
     return dataset
 

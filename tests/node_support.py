@@ -95,7 +95,11 @@ def associate(node, calling="CT", called="NECKLINE", **options):
     entity = AE(calling)
     for sop_class in ("CTImageStorage", "EnhancedCTImageStorage", "RTStructureSetStorage"):
         entity.add_requested_context(getattr(pydicom.uid, sop_class), pydicom.uid.ImplicitVRLittleEndian)
-    return entity.associate(LOOPBACK, node.port, ae_title=called, **options)
+    association = entity.associate(LOOPBACK, node.port, ae_title=called, **options)
+    # pynetdicom's own thread may take a quick answer from under `send_c_store`, which then waits in vain.
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(block) if block else (None, None)
+    return association
 
 
 def send(node, paths, **options):

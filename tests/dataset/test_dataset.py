@@ -5,6 +5,7 @@ import shutil
 import stat
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pydicom
@@ -127,6 +128,13 @@ def test_what_is_still_the_proposal_beside_it_is_set_aside_until_kept(archive, o
     assert run().cases_read == 0 and len(read_dataset(out)[0].masks) == 2
 
 
+def test_a_copy_of_the_proposal_does_not_cost_its_correction(archive, run):
+    series, (ours, theirs) = add_ct(archive / "ct", 0), glands()
+    propose(archive / "ours.dcm", series, *ours)
+    propose(archive / "theirs.dcm", series, theirs[1], replace(re_exported(ours[1]), name="Rt Parotid"))
+    assert {label.name: label.state for label in run().labels} == {"Parotid_R": "complete", "Rt Parotid": "withheld"}
+
+
 def test_a_nodes_record_is_applied_to_an_earlier_data_set_and_kept(archive, out, run, tmp_path):
     (ours, theirs), record = glands(), tmp_path / "storage" / "proposals"
     for seed in (0, 1):
@@ -187,7 +195,8 @@ def test_unreadable_patients_are_listed_and_nobody_is_named(archive, out):
         series = add_ct(archive / folder, number, patient_id=f"765432{number}")
         if folder != "bare":
             names = ["Lt Parotid", "Boost Quimby", "7654320 x", "Cord PRV", "=cmd"]
-            add_set(archive / folder / "rs.dcm", series, names, lambda each: replace(each, origin=Origin.PREDICTED))
+            automatic = partial(replace, origin=Origin.PREDICTED)
+            add_set(archive / folder / "rs.dcm", series, names, automatic, Manufacturer="Other")
     for path, size in (("cut/0028.dcm", 520), ("zero/0001.dcm", 0), ("set/rs.dcm", 6000)):
         (archive / path).write_bytes((archive / path).read_bytes()[:size])
     before = {path: path.stat().st_mtime_ns for path in archive.rglob("*")}

@@ -80,7 +80,7 @@ def test_a_mistake_is_named(tmp_path, more, settings, cause):
 
 
 def test_the_manual_has_every_setting_and_state():
-    page = (DOCS / "node.md").read_text(encoding="utf-8")
+    page = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("node.md", "status.md"))
     names = [
         each.name for kind in (Config, Caller, Destination, Limits, Rule, StatusPage, Tls) for each in fields(kind)
     ]

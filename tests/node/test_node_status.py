@@ -59,7 +59,7 @@ def test_a_clinician_states_a_case_retries_and_sees_edits(start, tmp_path, progr
         page.locator("#attention").get_by_text("State the case").click()
         expect(page.locator(".patient")).to_contain_text(f"{MARKUP}, Ann ID P123 · born 1950-03-04")
         for words in ("T3", "N2b", "dahanca:", "oropharynx", "nothing is invaded"):
-            page.locator("label:visible", has_text=words).click()
+            page.locator("label:visible", has_text=words).first.click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
         page.get_by_role("button", name="Build targets").click()
         expect(page.locator(".case")).to_have_count(0)

@@ -45,7 +45,8 @@ def add_doubts(labels: Sequence[Label]) -> None:
 
 def _within_case(label: Label, contour: Contour, case: Drawn) -> Iterator[Doubt]:
     name = label.structure
-    others = [(each.structure, own) for each, own in case if each is not label]
+    # People often keep a copy of the proposal beside their correction.
+    others = [(each.structure, own) for each, own in case if each is not label and not own.unedited]
     if any(other == name and own.sha256 != contour.sha256 for other, own in others):
         yield Doubt(
             _SURE / 2, "Several contours mean this structure. Exclude all but one, or keep each to join them.", True

@@ -67,10 +67,10 @@ class Pages:
                 form = form_for(job, self._config, self._queue)
             except RefusedError as refusal:
                 fault = str(refusal)
-        values = {"form": form, "answers": answers or (form and form.known), "choices": CHOICES, "fault": fault}
+        values: dict[str, Any] = {"form": form, "answers": answers or (form and form.known), "fault": fault}
         values |= {"can_retry": job.state in (State.FAILED, State.HELD, State.SENDING)}
         values |= {"can_dismiss": job.state in (*WAITING, State.SENDING)}
-        return self.page(request, "job.html", 400 if answers else 200, job=job, **values)
+        return self.page(request, "job.html", 400 if answers else 200, job=job, choices=CHOICES, **values)
 
     def act(self, request: Request, answers: Answers) -> Response:
         job, action = self._job(request), request.path_params["action"]

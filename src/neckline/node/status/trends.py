@@ -46,7 +46,7 @@ class Trends:
                 for fate, style in ((Fate.UNEDITED, "-"), (Fate.DELETED, ":")):
                     share = 100 * _windows(fates[own] == fate).mean(axis=1)
                     shares.plot(days[own][WINDOW - 1 :], share, style, color=colour, label=fate)
-            sizes.set(ylabel="Mean distance of edited ones, mm", ylim=(0, None), xlim=(days.min() - 3, days.max() + 3))
+            sizes.set(ylabel="Size of edit, mm", ylim=(0, None), xlim=(days.min() - 3, days.max() + 3))
             shares.set(ylabel="% of scans", ylim=(-4, 104))
             shares.legend(handles=shares.lines[-2:], ncols=2, frameon=False, loc="lower left", bbox_to_anchor=(0, 0.92))
             shares.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
