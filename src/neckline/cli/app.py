@@ -7,7 +7,20 @@ from typing import Annotated
 import typer
 
 from neckline import __version__
-from neckline.cli import compare, contour, convert, dataset, models, names, review, serve, study, targets, train, train_target
+from neckline.cli import (
+    compare,
+    contour,
+    convert,
+    dataset,
+    models,
+    names,
+    review,
+    serve,
+    study,
+    targets,
+    train,
+    train_target,
+)
 from neckline.cli.console import say
 from neckline.outcome.errors import RefusedError
 

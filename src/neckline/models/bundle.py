@@ -130,6 +130,10 @@ class Bundle:
     detail: "Bundle | None" = None  # the atlas's own
 
     @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
     def names(self) -> list[str]:
         """All that it can draw."""
         return [*self.description.names, *(self.atlas.structures if self.atlas else ())]

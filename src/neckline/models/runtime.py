@@ -8,6 +8,7 @@ import numpy as np
 
 from neckline.models.gpu import gpu_session
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.threads import own_share
 
 Precision = Literal["auto", "float32"]
 
@@ -35,7 +36,9 @@ class Network:
         self._request: Any = None
         if self._session:
             return
-        settings = {"PERFORMANCE_HINT": "LATENCY"}
+        settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY"}
+        if threads := own_share():  # pinned, the threads of every worker would sit on the same first cores
+            settings |= {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         if precision == "float32":
             settings["INFERENCE_PRECISION_HINT"] = "f32"
         try:

@@ -11,7 +11,6 @@ from neckline import __version__
 from neckline.io.cases import Case
 from neckline.io.files import content_sha256
 from neckline.models.bundle import BUILT_IN
-from neckline.models.cores import keep_networks_to_share
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import silent
@@ -58,15 +57,15 @@ class CaseContourer:
             if not self.overwrite:
                 change = "Files of that result are missing" if is_same else "Its input has changed since"
                 raise RefusedError(f"{change}. Add --overwrite to contour it again.")
-        keep_networks_to_share()
         with whole_result(out, overwrite=self.overwrite, inputs=[case.ct]) as folder:
             record = RunRecord("contour", results={"recipe": recipe})
             return Done(contour_into(folder, case.ct, self.settings, record, silent).findings, kept=False)
 
     def needs(self) -> dict[str, str]:
-        bundles, template = self.settings.loaded
-        models = " + ".join(f"{bundle.description.name} ({bundle.sha256[:16]})" for bundle in bundles)
-        return {"model": models, "template": _sha256(asdict(template))[:16]}
+        chosen = self.settings.chosen
+        models = [*chosen.models, *([chosen.built_in] if chosen.listed else [])]  # it checks the imported ones
+        told = (" + " if chosen.by_rank else ", then ").join(f"{m.name} ({m.sha256[:16]})" for m in models)
+        return {"model": told, "template": _sha256(asdict(self.settings.loaded[1]))[:16]}
 
     def was_made_otherwise(self, case: Case) -> bool:
         out = self.out / case.name
