@@ -66,11 +66,9 @@ def shares(_):
     import numpy as np
 
     from neckline.models.bundle import read_bundle
-    from neckline.models.cores import keep_networks_to_share
     from neckline.models.runtime import Network
     from neckline.outcome.threads import cores
 
-    keep_networks_to_share()
     network = Network(read_bundle().networks["stage-1.onnx"], (32, 32, 32))
     network(np.zeros((32, 32, 32)))
     return cores(), *map(network._compiled.get_property, ("INFERENCE_NUM_THREADS", "ENABLE_CPU_PINNING"))

@@ -1,7 +1,5 @@
 """Seeing and removing models."""
 
-import secrets
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from neckline.models.listed import read_listed
 from neckline.models.listing import LISTING_NAME, Listing, check_name, read_listing, shipped_listings
 from neckline.models.store import downloads_folder, installed_folders, models_folder
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.whole import STAGING_PREFIX
+from neckline.outcome.staging import NEW, staging_in
 
 
 @dataclass(frozen=True)
@@ -70,10 +68,8 @@ def remove(name: str) -> None:
     try:
         for folder in found:
             # Moved aside first, so that no run finds half of it. Of a link, only the link goes.
-            aside = models_folder() / f"{STAGING_PREFIX}{secrets.token_hex(6)}"
-            aside.mkdir()
-            folder.rename(aside / name)
-            shutil.rmtree(aside)
+            with staging_in(models_folder()) as aside:
+                folder.rename(aside / NEW / name)
     except OSError as error:
         raise RefusedError(f"Cannot remove '{name}': {error.strerror}. Close what uses it.") from error
 
