@@ -1,5 +1,6 @@
 """Imported models without networks: their labels are painted from the built-in model's result, and then disturbed."""
 
+import hashlib
 import shutil
 
 import numpy as np
@@ -20,7 +21,8 @@ def hollow_model(folder, listing):
     folder = folder / listing.name
     folder.mkdir(parents=True)
     (folder / "none.onnx").touch()
-    plan = Configuration("3d", 2, (Fold("none.onnx", ""),), (0, 1, 2), (1, 1, 1), (8, 8, 8), Normalisation())
+    fold = Fold("none.onnx", hashlib.sha256().hexdigest())
+    plan = Configuration("3d", 2, (fold,), (0, 1, 2), (1, 1, 1), (8, 8, 8), Normalisation())
     ImportedDescription(listing.name, listing.labels, (plan,), Handling()).write(folder)
     shutil.copy(path, folder / LISTING_NAME)
     return read_listed(folder)

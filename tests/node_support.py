@@ -23,6 +23,7 @@ from neckline.node.passes import Passes
 from neckline.node.service import Node
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.targets.learned.model import read_target_model
 
 LOOPBACK = "127.0.0.1"
 FOLDER = "[[destinations]]\nname = 'out'\nfolder = 'out'\n"
@@ -45,7 +46,10 @@ def cheap_pass(task):
     if header.SeriesDescription == "refuse" and not (task.config.storage.parent / "mended").exists():
         raise RefusedError(f"No structure is named GTV {header.PatientName.family_name}.")
     time.sleep({"hang": 600, "slow": 0.2}.get(header.SeriesDescription, 0))
-    names = ["GTVp", "CTV_High"] if task.case else [task.template.stem if task.template else "Brainstem"]
+    learned = [read_target_model(Path(each)).description.target for each in task.case.models] if task.case else []
+    names = (
+        ["GTVp", *(learned or ["CTV_High"])] if task.case else [task.template.stem if task.template else "Brainstem"]
+    )
     origins = {name: Origin.DRAWN if name == "GTVp" else Origin.PREDICTED for name in names}
     written(task.out, ct, *(hook(name, ct.scan.grid, origin=origins[name]) for name in names))
     (task.out / "report.html").write_text(repr(task.case))

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from io_phantoms import edit, hook, whole, written
-from node_support import at_rest, results, send, series, states, structure_set
+from node_support import associate, at_rest, results, send, series, states, structure_set, until
 from pydicom.uid import generate_uid
 from typer.testing import CliRunner
 
@@ -47,7 +47,7 @@ def test_a_case_is_never_guessed(start, tmp_path, ct):
     send(node, [*ct, structure_set(tmp_path / "ct", tmp_path / "gtv", "GTV T3", StructureSetDescription="T3 N1")])
     at_rest(node)
     (job,) = node.queue.jobs(State.NEEDS_CASE)
-    assert job.cause == "No T category is stated."
+    assert job.cause == "The case is not stated."
     with pytest.raises(RefusedError, match="must be one of"):
         node.queue.state_case(job.id, Case("3", protocol=str(tmp_path / "node.toml")))
     node.queue.state_case(job.id, Case("3"))
@@ -90,7 +90,46 @@ def test_late_slices_withdraw_targets_too(start, tmp_path, ct):
     assert [job.state for job in node.queue.jobs(kind=Kind.NOTICE)] == [State.DONE] * 2
     node.queue.state_case(again.id, again.case)
     at_rest(node)
-    assert "Made from 8 CT slices" in results(again.result)["neckline v2"].StructureSetDescription
+    assert "Made from 8 CT slices" in results(again.result)["neckline CTV v2"].StructureSetDescription
+
+
+def test_renamed_targets_that_come_back_give_no_second_result(start, tmp_path, ct):
+    node = start(RULE)
+    for number, names in enumerate((["GTVp", "CTV 70"], ["GTVp", "CTV 70", "CTV 54"])):
+        send(node, [*ct, structure_set(tmp_path / "ct", tmp_path / str(number), *names, **STATED)])
+        at_rest(node)
+    assert [job.state for job in node.queue.jobs(kind=Kind.TARGETS)] == [State.NEEDS_CASE, State.DONE]
+    for status, last in (("UNAPPROVED", ["targets needs case"]), ("APPROVED", ["approved done"])):
+        before = len(at_rest(node))
+        send(node, [structure_set(tmp_path / "ct", tmp_path / status, "GTVp", "CTV 70", ApprovalStatus=status)])
+        assert states(node)[before:] == last
+
+
+def test_results_on_one_ct_differ_in_label_even_if_none_has_left(start, tmp_path, ct):
+    node = start(RULE)
+    (tmp_path / "out").rmdir()
+    for number, gtv in enumerate(("GTVp", "GTV")):
+        send(node, [*ct, structure_set(tmp_path / "ct", tmp_path / gtv, gtv, **STATED)])
+        until(lambda count=number + 2: len(node.queue.jobs(State.SENDING)) == count)
+    (tmp_path / "out").mkdir()
+    at_rest(node)
+    assert sorted(results(tmp_path / "out")) == ["neckline", "neckline CTV", "neckline CTV v2"]
+
+
+def test_targets_on_a_ct_that_broke_off_say_so(start, tmp_path, ct):
+    node = start(RULE, broken_off_seconds=0.2)
+    association = associate(node)
+    assert [association.send_c_store(path).Status for path in ct] == [0] * 8
+    association.abort()
+    at_rest(node)
+    send(node, [structure_set(tmp_path / "ct", tmp_path / "gtv", "GTVp", **STATED)])
+    assert "may lack slices" in results(at_rest(node)[-1].result)["CHECK SCAN"].StructureSetDescription
+
+
+def test_a_statement_may_name_a_tumour_that_is_not_called_gtv(start, tmp_path, ct):
+    node = start(RULE)
+    send(node, [*ct, structure_set(tmp_path / "ct", tmp_path / "gtv", "Mass", "neckline: T3 gtvp=Mass")])
+    assert sorted(states(node)) == ["contour done", "targets done"]
 
 
 def test_an_approved_set_meets_what_was_proposed(start, tmp_path, ct):
@@ -144,7 +183,10 @@ def test_a_statement_is_read_as_people_type_it(line, case):
     assert parse_case(line) == case
 
 
-@pytest.mark.parametrize("line", ["", "N1", "T3 T4", "T3?", "T3/4", "not T3", "pT2", "T0", "T5", "T3 M1", 'T3 site="'])
+@pytest.mark.parametrize(
+    "line",
+    ["", "N1 protocol=hn001", "models=x", "T3 T4", "T3?", "T3/4", "not T3", "pT2", "T0", "T5", "T3 M1", 'T3 site="'],
+)
 def test_a_doubtful_statement_is_refused(line):
     with pytest.raises(RefusedError):
         parse_case(line)

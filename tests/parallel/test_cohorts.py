@@ -1,6 +1,7 @@
 """The three commands on a cluster that loses a worker, against their serial results; and their second runs."""
 
 import json
+import pickle
 import shutil
 import threading
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from distributed import Client
+from listed_models import hollow_model
 from study_phantoms import drawn, mask_study, table, write_masks
 from training_phantoms import write_cases
 from typer.testing import CliRunner
@@ -29,6 +31,7 @@ from neckline.parallel.workers import Workers
 from neckline.study.contours import contour_sha256
 from neckline.study.measuring import Measurer
 from neckline.workflows.cohort import CASES_FILE, contour_cases
+from neckline.workflows.cohort_case import CaseContourer
 from neckline.workflows.contour import Settings
 from neckline.workflows.dataset import dataset
 from neckline.workflows.demo import DEMO_PATIENT
@@ -125,6 +128,31 @@ def test_a_retrained_model_in_the_same_folder_is_another_model(contoured, tmp_pa
     (model / "model.json").write_text(json.dumps(json.loads((model / "model.json").read_text()) | {"mirror": False}))
     with pytest.raises(RefusedError, match="--overwrite"):
         contour_cases(folder / "cases", folder / "out", Settings([model], folder / "few.toml"))
+
+
+def test_a_model_that_was_installed_or_changed_since_is_noticed(contoured, tmp_path, monkeypatch):
+    folder = contoured[0]
+    monkeypatch.setenv("NECKLINE_MODELS", str(tmp_path))
+    listing = hollow_model(tmp_path, "hnlnl").imported.folder / "listing.toml"
+    with pytest.raises(RefusedError, match="--overwrite"):
+        contour_cases(folder / "cases", folder / "out", Settings(template=folder / "few.toml"))
+    begun = [CaseContourer(Settings(models), tmp_path / "out", False) for models in ([], ["hnlnl"])]
+    before, sent = [each.needs() for each in begun], pickle.dumps(begun[0])
+    listing.write_text(listing.read_text(encoding="utf-8") + "# changed\n", encoding="utf-8")
+    for earlier, needs in zip(begun, before, strict=True):
+        assert "built-in (" in needs["model"]
+        assert replace(earlier, settings=Settings(earlier.settings.models)).needs() != needs
+    with pytest.raises(RefusedError, match="since the run began"):  # as in a worker that replaces a lost one
+        pickle.loads(sent)(None)
+
+
+def test_a_worker_does_not_take_a_folder_for_the_installed_model_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("NECKLINE_MODELS", str(tmp_path / "models"))
+    monkeypatch.chdir(tmp_path)
+    hollow_model(tmp_path / "models", "hnlnl")
+    (tmp_path / "hnlnl").mkdir()
+    contourer = CaseContourer(Settings(["hnlnl"]), tmp_path / "hnlnl", False)
+    assert pickle.loads(pickle.dumps(contourer)).needs() == contourer.needs()
 
 
 @pytest.fixture

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from io_phantoms import re_exported
+from io_phantoms import dicom_ct, re_exported, same_voxels
 
 from neckline.anatomy.names import NameMatcher
 from neckline.geometry import Grid, Origin, Structure, StructureSet
 from neckline.geometry.outlines import structure_from_field
-from neckline.io.proposals import Proposed, unedited
+from neckline.io.proposals import Proposed, encoded, keys_of, record_path, unedited
 from neckline.study.drift import Period, judge
 from neckline.study.edits import Offer, edits_of
+from neckline.workflows.unedited import with_true_origins
 
 GRID = Grid.axial((12, 60, 90), (2.5, 1, 1), (0, 0, 0))
 
@@ -33,6 +34,28 @@ def test_a_re_export_is_no_edit_but_a_slice_a_bite_a_margin_or_a_shift_is(x, rad
     edited = [Structure.from_mask("", GRID, mask, ours.box) for mask in (skipped, bitten)]
     for each in (*edited, ball("", x, radius + 1), ball("", x + 2, radius)):
         assert not unedited(each, proposals)
+
+
+@pytest.mark.parametrize("step_mm", [0.3, 1])
+def test_a_touch_within_a_slices_allowance_stands_out_from_the_other_slices(step_mm):
+    ours = ball("", 40, 14)
+    mask = re_exported(ours, step_mm).mask_in(ours.box).copy()
+    middle = mask[len(mask) // 2]
+    middle[tuple(np.argwhere(middle)[:11].T)] = False
+    assert not unedited(Structure.from_mask("", GRID, mask, ours.box), [Proposed.of(ours)])
+
+
+def test_an_edit_too_small_to_be_seen_keeps_its_shape_and_the_mark_of_an_estimate(tmp_path):
+    ct = dicom_ct(tmp_path / "ct", GRID)
+    ours, path = ball("Chiasm"), record_path(tmp_path, keys_of(ct)[0], "1")
+    path.parent.mkdir()
+    path.write_bytes(encoded([Proposed.of(ours)]))
+    mask = ours.mask.copy()
+    mask[tuple(np.argwhere(mask)[0])] = False
+    touched = Structure.from_mask("Chiasm", GRID, mask, ours.box, origin=Origin.DRAWN)
+    (used,), (finding,) = with_true_origins(StructureSet(GRID, (touched,)), ct, tmp_path)
+    assert same_voxels(used, touched) and not same_voxels(used, ours)
+    assert (used.origin, "Chiasm" in finding.message) == (Origin.ESTIMATED, True)
 
 
 def test_specks_on_different_slices_differ():
@@ -69,6 +92,15 @@ def test_each_proposal_finds_what_became_of_it(approved, expected):
 def test_an_unedited_contour_is_credited_to_the_version_that_made_it():
     offers = [OFFERS[0], Offer(ball("Parotid_L", 24), "Parotid_L", "two", 2)]
     assert (fates([LEFT], offers), fates([ball("Parotid_L", 28)], offers)) == (["unedited"], ["edited two"])
+
+
+def test_targets_that_were_never_taken_are_not_deleted():
+    high, low = (replace(ball(name, x, 5), kind="CTV") for name, x in (("CTV_High", 38), ("CTV_Low", 50)))
+    offers = [
+        OFFERS[0],
+        *(Offer(each, name, "one", 2) for each, name in ((LEFT, "Parotid_L"), (high, "CTV_High"), (low, "CTV_Low"))),
+    ]
+    assert (fates([LEFT], offers), fates([LEFT, high], offers)) == (["unedited"], ["unedited", "unedited", "deleted"])
 
 
 def test_drift_is_told_only_from_enough_scans():

@@ -11,6 +11,8 @@ from neckline.geometry.structure import Structure
 # Along a straight edge, they flip together.
 _CORNERS, _PER_ROOT_OF_EDGE, _PER_EDGE = 3.0, 0.4, 0.06
 _MOST_SHARE = 0.25  # of the whole volume: in a tiny structure, every slice is within that allowance
+# An export treats all slices alike, so most of them show how rough it was, and one that stands out was edited.
+_STANDING_OUT, _TIMES_THE_USUAL, _LEAST_SLICES = 4.0, 4.0, 4
 _HEIGHT, _EDGE, _AREA, _CENTRE, _SPREAD = 0, 1, 2, slice(3, 5), slice(5, 8)
 
 
@@ -42,6 +44,9 @@ class Fingerprint:
         changed_mm2, unit_mm = _least_change_mm2(both, pixel_mm), max(pixel_mm, 1)
         edges = both[0, :, _EDGE] / unit_mm
         allowed_mm2 = unit_mm**2 * (_CORNERS + _PER_ROOT_OF_EDGE * np.sqrt(edges) + _PER_EDGE * edges)
+        if len(ordered := np.sort(changed_mm2[both[..., _AREA].any(axis=0)])) >= _LEAST_SLICES:
+            usual_mm2 = ordered[-1 - max(1, len(ordered) // 5)]
+            allowed_mm2 = np.minimum(allowed_mm2, unit_mm**2 * _STANDING_OUT + _TIMES_THE_USUAL * usual_mm2)
         return bool((changed_mm2 <= allowed_mm2).all() and changed_mm2.sum() <= _MOST_SHARE * ours)
 
     def _on(self, heights_mm: np.ndarray) -> np.ndarray:

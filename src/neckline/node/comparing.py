@@ -35,10 +35,10 @@ def compare(job: Job, proposals: Sequence[Job], aliases: Path | None) -> list[Ed
         standard = {each["name"]: each["standard_name"] for each in record.get("structures", [])}
         for structure in _own_work(proposal, ct):
             name = standard.get(structure.name) or matcher.match(structure.name) or structure.name
-            case = proposal.case if name.startswith("CTV") else None
-            offers.append(Offer(structure, name, _version(record, with_protocol=bool(case)), proposal.id))
+            case = proposal.case if structure.kind == "CTV" or name.startswith("CTV") else None
+            offers.append(Offer(structure, name, version_of(record, name, structure.origin, bool(case)), proposal.id))
             # Two protocols are in use side by side, so one is not the version after the other.
-            protocols[name, offers[-1].version] = f" ({Path(case.protocol or '').stem.lower()})" if case else ""
+            protocols[name, offers[-1].version] = f" ({Path(case.protocol or 'learned').stem.lower()})" if case else ""
     edits = edits_of(read_structures(job.structures, ct)[0], offers, matcher)
     return [replace(each, structure=each.structure + protocols[each.structure, each.version]) for each in edits]
 
@@ -53,8 +53,13 @@ def _own_work(job: Job, ct: Ct) -> list[Structure]:
     ]
 
 
-def _version(record: dict[str, Any], *, with_protocol: bool) -> str:
-    parts = [f"{each['name']} {each['sha256'][:8]}" for each in record.get("models", [])]
-    if with_protocol and (protocol := record.get("settings", {}).get("protocol")):
+def version_of(record: dict[str, Any], name: str, origin: Origin, is_target: bool) -> str:
+    """What a network drew is that model's alone. An estimate or a target rests on all whose contours were used."""
+    models = [each for each in record.get("models", []) if each.get("drew") or "withheld_for" not in each]
+    models = [each for each in models if is_target or "target" not in each]
+    if not is_target and origin is not Origin.ESTIMATED:
+        models = [each for each in models if name in each.get("drew", ())] or models
+    parts = [f"{each['name']} {each['sha256'][:8]}" for each in models]
+    if is_target and (protocol := record.get("settings", {}).get("protocol")):
         parts.append(f"protocol {protocol['sha256'][:8]}")
     return ", ".join([*parts, f"neckline {record.get('versions', {}).get('neckline', 'unknown')}"])

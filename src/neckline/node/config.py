@@ -109,7 +109,7 @@ class Config(Strict):
     tls: Tls | None = None
     watch: Path | None = None
     rules: tuple[Rule, ...] = (Rule("every CT"),)
-    models: tuple[Path, ...] = ()
+    models: tuple[str, ...] = ()  # folders, installed names or "built-in"; by default it and all installed
     aliases: Path | None = None
     keyhole: bool = False
     quiet_seconds: Positive = 30
@@ -151,14 +151,24 @@ def _without(folders: list[Path], number: int) -> list[Path]:
     return folders[:number] + folders[number + 1 :]
 
 
+def _model(model: str, folder: Path) -> str:
+    """A single word is a model's name, unless a model's folder of that name lies beside the file."""
+    if model.strip().casefold() == "built-in":
+        return "built-in"
+    path = _anchored(Path(model), folder)
+    return model if re.fullmatch(r"\w[\w.-]*", model) and not (path / "model.json").exists() else str(path)
+
+
 def _anchored(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
         # In double quotes, the \n of "D:\neckline" is a line break.
         if not str(value).isprintable():
             raise RefusedError(f"The path {str(value)!r} holds a control character. {_BACKSLASHES}.")
-        return value if str(value) == "built-in" else folder / value.expanduser()
+        return folder / value.expanduser()
     if isinstance(value, tuple):
         return tuple(_anchored(each, folder) for each in value)
+    if isinstance(value, Config):
+        value = replace(value, models=tuple(_model(each, folder) for each in value.models))
     if isinstance(value, Rule) and value.protocol and value.protocol.lower().endswith(".toml"):
         value = replace(value, protocol=str(_anchored(Path(value.protocol), folder)))
     if is_dataclass(value) and not isinstance(value, type):

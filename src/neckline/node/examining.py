@@ -1,6 +1,7 @@
 """What a series or a structure set is, before any work is spent on it. This runs in the worker."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from neckline.io.files import on_disk
 from neckline.io.guards import refusing
 from neckline.io.rtstruct import DAMAGED, Roi, parse_rtstruct
 from neckline.node.case import OPENING
+from neckline.node.learned import Learned
 from neckline.node.privacy import first_slice
 from neckline.node.rules import Rule, rule_for
 from neckline.targets.results import CTV_NAMES
@@ -39,6 +41,7 @@ class StructureFacts:
     statements: tuple[str, ...]
     has_gtv: bool
     has_our_ctvs: bool
+    has_ctv: bool  # under any name
     is_approved: bool
 
 
@@ -79,24 +82,34 @@ def _gap(ct: Ct) -> str:
     return findings.get("ct-gap", "")
 
 
-def examine_structures(path: Path, aliases: Path | None) -> StructureFacts:
-    matcher = NameMatcher(aliases)
+def examine_structures(path: Path, aliases: Path | None, rules: tuple[Rule, ...]) -> StructureFacts:
+    """Of all rules' target models, since the CT, and so its rule, may not have come yet."""
+    matcher, models = NameMatcher(aliases), Learned.of(*rules).models
+    sources = {name for model in models for name in model.sources}
+    ours = [*map(re.escape, CTV_NAMES.values()), *(rf"{re.escape(model.target)}(?![a-z0-9])" for model in models)]
     with refusing(DAMAGED):
         dataset = read_whole(on_disk(path))
         found = parse_rtstruct(dataset)
         drawn = [roi for roi in found.rois if roi.outlines]
         texts = [*(text(dataset, keyword) for keyword in _FREE_TEXTS), *(roi.name for roi in found.rois)]
-        ours = tuple(name.casefold() for name in CTV_NAMES.values())
+        statements = tuple(each for each in texts if OPENING.search(each))
+        names_gtv = any("gtvp" in each.casefold() for each in statements)
         return StructureFacts(
             text(dataset, "SOPInstanceUID"),
             digest(sorted((roi.name, _shape(roi)) for roi in drawn)),
             found.series_uids - {""},
             found.image_uids - {""},
-            tuple(each for each in texts if OPENING.search(each)),
-            any(roi.kind == "GTV" or "gtv" in f"{roi.name} {matcher.match(roi.name)}".casefold() for roi in drawn),
-            any(roi.name.casefold().startswith(ours) for roi in drawn),
+            statements,
+            names_gtv
+            or any(_is("GTV", roi, matcher) or {roi.name, matcher.match(roi.name)} & sources for roi in drawn),
+            any(re.match("|".join(ours), roi.name, re.IGNORECASE) for roi in drawn),
+            any(_is("CTV", roi, matcher) for roi in drawn),
             text(dataset, "ApprovalStatus") == "APPROVED",
         )
+
+
+def _is(kind: str, roi: Roi, matcher: NameMatcher) -> bool:
+    return roi.kind == kind or kind in f"{roi.name} {matcher.match(roi.name)}".upper()
 
 
 def _shape(roi: Roi) -> str:

@@ -65,9 +65,9 @@ class Ledger:
         return bool(self.store.rows(_CT_IN_FLUX, series))
 
     def results_offered(self, job: Job) -> int:
-        """How many results of this kind on this CT the destinations may have."""
-        condition = "series = ? AND kind = ? AND id IN (SELECT job FROM deliveries WHERE offered)"
-        return len(self.where(condition, job.series, job.kind))
+        """How many results of this kind on this CT the destinations may have, or are yet to get."""
+        condition = "series = ? AND kind = ? AND (state = ? OR id IN (SELECT job FROM deliveries WHERE offered))"
+        return len(self.where(condition, job.series, job.kind, State.SENDING))
 
     def withdraw_outdated(self, newer: Job) -> None:
         """All that rests on an earlier form of a CT. Whoever may have such a result is sent a notice."""

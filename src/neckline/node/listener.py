@@ -81,7 +81,8 @@ class Listener:
         try:
             server = self._entity.make_server(place, evt_handlers=handlers, server_class=_Server)
         except OSError as error:
-            raise RefusedError(f"Cannot listen on port {config.port}: {error.strerror}. Check the address.") from error
+            remedy = "Check `address`, and that no other program has that `port`."
+            raise RefusedError(f"Cannot listen on port {config.port}: {error.strerror}. {remedy}") from error
         self._server = cast(_Server, server)
         self._server.config, self._server.tls = config, tls
         self._entity._servers.append(self._server)  # as `start_server` does, which cannot be given a class

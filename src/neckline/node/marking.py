@@ -7,9 +7,11 @@ from pathlib import Path
 from pydicom import Dataset, dcmread, uid
 
 from neckline.io.dicom_writing import new_series
+from neckline.node.case import Case
 from neckline.node.jobs import RTSTRUCT
 from neckline.node.passes import Task
 from neckline.outcome.findings import Finding, Severity, for_reading
+from neckline.targets.learned.model import read_target_model
 
 CHECK_SCAN, WITHDRAWN = "CHECK SCAN", "WITHDRAWN"
 _LONGEST_LABEL, _LONGEST_SERIES_DESCRIPTION, _LONGEST_DESCRIPTION = 16, 64, 1024
@@ -25,14 +27,29 @@ class Marks:
 def marked_pass(work: Callable[[Task], Sequence[Finding]], task: Task, marks: Marks) -> None:
     problems = [finding.message for finding in for_reading(work(task)) if finding.severity is Severity.PROBLEM]
     dataset = dcmread(task.out / RTSTRUCT)
-    suffix = f" v{marks.version}" if marks.version > 1 else ""
-    label = (CHECK_SCAN if marks.doubt else dataset.StructureSetLabel)[: _LONGEST_LABEL - len(suffix)] + suffix
+    label = _label(dataset.StructureSetLabel, marks, has_targets=bool(task.case))
     sentences = [marks.doubt, f"Made from {_slices(dataset)} CT slices, as job {marks.job}."]
-    if case := task.case:
-        stated = [Path(case.protocol or "").stem, case.site, f"T category {case.t_category}"]
-        sentences.append(f"Targets for {', '.join(map(str, stated))}, N category {case.n_category or 'unknown'}.")
+    sentences += [_stated(task.case)] if task.case else []
     _describe(dataset, label, [*sentences, "Review every contour.", *(f"Problem: {each}" for each in problems)])
     dataset.save_as(task.out / RTSTRUCT, enforce_file_format=True)
+
+
+def _label(own: str, marks: Marks, *, has_targets: bool) -> str:
+    """Organs and targets lie side by side in the planning system's list. A warning is never cut short."""
+    from neckline.workflows.targets_export import INCOMPLETE_LABEL
+
+    label = CHECK_SCAN if marks.doubt else own
+    suffix = " CTV" * (has_targets and label not in (CHECK_SCAN, INCOMPLETE_LABEL))
+    suffix += f" v{marks.version}" if marks.version > 1 else ""
+    return label[: _LONGEST_LABEL - len(suffix)].rstrip() + suffix
+
+
+def _stated(case: Case) -> str:
+    if case.models:
+        names = ", ".join(read_target_model(Path(folder)).description.name for folder in case.models)
+        return f"Targets learned by the model {names}, site {case.site or 'not stated'}. They follow no guideline."
+    stated = [Path(case.protocol or "").stem, case.site, f"T category {case.t_category}"]
+    return f"Targets for {', '.join(map(str, stated))}, N category {case.n_category or 'unknown'}."
 
 
 def write_notice(withdrawn: Path, out: Path) -> None:

@@ -23,6 +23,7 @@ class Rule(Strict):
     template: Path | None = None
     send_to: tuple[str, ...] | None = None  # by default, every destination
     protocol: str | None = None
+    target_models: tuple[Path, ...] = ()  # in place of a protocol
     site: str | None = None
 
     def __post_init__(self) -> None:
@@ -30,6 +31,8 @@ class Rule(Strict):
             raise ValueError(f"'{keyword}' is no DICOM keyword. The nearest is {nearest(keyword, [*keyword_dict])[0]}")
         if self.send_to == ():
             raise ValueError("send_to is empty. Name a destination, or write ignore = true")
+        if self.protocol and self.target_models:
+            raise ValueError("give either protocol or target_models")
 
     def holds(self, header: Dataset, caller: str) -> bool:
         return _fits(caller, self.caller) and all(_fits(text(header, key), each) for key, each in self.match.items())

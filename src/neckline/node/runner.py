@@ -1,5 +1,6 @@
 """Running one job after another, whatever becomes of each."""
 
+from neckline.node.case import in_own_words
 from neckline.node.jobs import Job, Kind, State
 from neckline.node.privacy import without_patient, without_text
 from neckline.node.recording import record_next
@@ -51,7 +52,7 @@ def _end(bench: Workbench, job: Job, state: State, cause: str, starts: int) -> N
     ledger = bench.ledger
     with ledger.store.change():
         job = ledger.where("id = ?", job.id)[0]
-        ledger.move(job, state, without_patient(cause, job), starts=starts)
+        ledger.move(job, state, without_patient(in_own_words(cause), job), starts=starts)
         # Slices came that could not be shown to change nothing, so an earlier result cannot be trusted.
         if job.kind is Kind.CONTOUR and state is not State.QUEUED:
             ledger.withdraw_outdated(job)

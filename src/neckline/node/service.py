@@ -10,6 +10,7 @@ from functools import partial
 from filelock import FileLock, Timeout
 
 from neckline.node.config import Config
+from neckline.node.holding import with_held_models
 from neckline.node.intake import Intake
 from neckline.node.ledger import Ledger
 from neckline.node.listener import Listener
@@ -76,6 +77,7 @@ class Node:
             parts.enter_context(FileLock(store.folder / "node.lock", timeout=0, mode=0o600, thread_local=False))
         except Timeout as error:
             raise RefusedError("Another node is using this storage folder. Stop it, or choose another.") from error
+        config = with_held_models(config)
         ledger, intake, self.queue = Ledger(store), Intake(store, config.limits), Queue(store)
         worker = self._worker or parts.enter_context(closing(Worker()))
         bench = Workbench(config, ledger, self._passes, worker, self._stop)

@@ -23,7 +23,8 @@ def sort_structures(bench: Workbench, job: Job) -> None:
     is_known = len(facts.series_uids) == 1 and is_uid(series)
     is_ours = bool(ledger.where("series = ? AND result_uid = ?", series, facts.uid))
     # Targets that come back, with the statement that asked for them, must not ask again.
-    wants_targets = facts.has_gtv and (not facts.has_our_ctvs or bool(facts.statements))
+    is_finished = facts.has_our_ctvs or (facts.is_approved and _has_targets(bench, series, facts))
+    wants_targets = facts.has_gtv and (not is_finished or bool(facts.statements))
     kinds = [Kind.TARGETS] * wants_targets + [Kind.APPROVED] * facts.is_approved
     if not kinds:
         lack = "has its CTVs already" if facts.has_gtv else "has no GTV"
@@ -43,10 +44,10 @@ def sort_structures(bench: Workbench, job: Job) -> None:
 def run_targets(bench: Workbench, job: Job) -> None:
     facts = _facts(bench, job)
     job, ct_job, rule = _with_ct(bench, job, facts)
-    case = _case(job, facts, rule)
+    case = _case(bench, job, facts, rule)
     job = _unless_repeated(bench, job, digest(ct_job.fingerprint, facts.fingerprint, case))
     record_all(bench, job.series)
-    doubt = f"The CT of job {ct_job.id} may lack slices." if ct_job.confirmed else ""
+    doubt = f"The CT of job {ct_job.id} may lack slices." if ct_job.confirmed or ct_job.broken_off else ""
     bench.run_pass(bench.ledger.update(job, case=case), bench.passes.targets, rule, doubt, case)
 
 
@@ -76,7 +77,13 @@ def run_approved(bench: Workbench, job: Job) -> None:
 
 
 def _facts(bench: Workbench, job: Job) -> StructureFacts:
-    return bench.call(examine_structures, job.structures, bench.config.aliases)
+    return bench.call(examine_structures, job.structures, bench.config.aliases, bench.config.rules)
+
+
+def _has_targets(bench: Workbench, series: str, facts: StructureFacts) -> bool:
+    """Once the node has built targets for a CT, any CTV may be one of them under another name."""
+    were_built = bench.ledger.where("series = ? AND kind = ? AND result_uid IS NOT NULL", series, Kind.TARGETS, most=1)
+    return facts.has_our_ctvs or (facts.has_ctv and bool(were_built))
 
 
 def _with_ct(bench: Workbench, job: Job, facts: StructureFacts) -> tuple[Job, Job, Rule]:
@@ -96,11 +103,11 @@ def _with_ct(bench: Workbench, job: Job, facts: StructureFacts) -> tuple[Job, Jo
     return job, ct_job, bench.rule(ct_job)
 
 
-def _case(job: Job, facts: StructureFacts, rule: Rule) -> Case:
+def _case(bench: Workbench, job: Job, facts: StructureFacts, rule: Rule) -> Case:
     try:
         if job.confirmed and job.case:
             return job.case.completed(rule)
-        if facts.has_our_ctvs:
+        if _has_targets(bench, job.series, facts):
             raise RefusedError("The structure set has CTVs already. Export it without them, or state the case.")
         return stated_case(facts.statements).completed(rule)
     except RefusedError as refusal:

@@ -29,6 +29,11 @@ class Offer:
     version: str
     result: int  # the same for those that were sent together, and higher for later ones
 
+    @property
+    def part(self) -> tuple[int, bool]:
+        """Results share their organs, so those do not show that a result's targets were taken."""
+        return self.result, self.structure.kind == "CTV"
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -53,7 +58,7 @@ def edits_of(approved: StructureSet, offers: Sequence[Offer], matcher: NameMatch
     kept = {offer.standard: offer for each in drawn if each not in edited.values() for offer in same[each]}
     free = [each for each in drawn if not same[each] and each not in edited.values()]
     edited |= _by_overlap(free, {name: latest[name] for name in latest.keys() - edited - kept.keys()}, matcher)
-    used = {latest[name].result for name in edited} | {offer.result for found in same.values() for offer in found}
+    used = {latest[name].part for name in edited} | {offer.part for found in same.values() for offer in found}
     edits = []
     for name, offer in latest.items():
         if name in edited:
@@ -61,7 +66,7 @@ def edits_of(approved: StructureSet, offers: Sequence[Offer], matcher: NameMatch
             edits.append(Edit(name, offer.version, Fate.EDITED, {each: getattr(measured, each) for each in MEASURES}))
         elif name in kept:
             edits.append(Edit(name, kept[name].version, Fate.UNEDITED))
-        elif offer.result in used:
+        elif offer.part in used:
             edits.append(Edit(name, offer.version, Fate.DELETED))
     return edits
 

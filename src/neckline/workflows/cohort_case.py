@@ -10,7 +10,7 @@ from typing import Any
 from neckline import __version__
 from neckline.io.cases import Case
 from neckline.io.files import content_sha256
-from neckline.models.bundle import BUILT_IN
+from neckline.models.bundle import BUILT_IN, DESCRIPTION_NAME
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import silent
@@ -19,7 +19,7 @@ from neckline.outcome.staging import clear_staging
 from neckline.outcome.whole import whole_result
 from neckline.workflows.contour import Settings, contour_into
 
-_LOADED = ("models", "template", "also", "aliases")  # what these stand for counts, and not how they were typed
+_LOADED = ("models", "template", "also", "aliases", "by_rank")  # what these stand for counts, not how they were typed
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,22 @@ class CaseContourer:
     settings: Settings
     out: Path
     overwrite: bool
+    expected_sha256: str = ""  # in a worker: of the settings as the run began with them
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads the models itself, and has another working folder."""
         given = self.settings
         models = [
-            Path(model).absolute() if str(model) != BUILT_IN.name and Path(model).exists() else model
+            Path(model).absolute() if str(model) != BUILT_IN.name and Path(model, DESCRIPTION_NAME).exists() else model
             for model in given.models
         ]
         template, aliases = (Path(path).absolute() if path else None for path in (given.template, given.aliases))
         portable = replace(given, models=models, template=template, aliases=aliases)
-        return CaseContourer, (portable, self.out, self.overwrite)
+        return CaseContourer, (portable, self.out, self.overwrite, self.expected_sha256 or self._settings_sha256)
 
     def __call__(self, case: Case) -> Done:
+        if self.expected_sha256 not in ("", self._settings_sha256):
+            raise RefusedError("The models or the template have changed since the run began. Run it again.")
         out = self.out / case.name
         clear_staging(out)  # of a worker that was lost on this case
         recipe = {"settings_sha256": self._settings_sha256, "files_sha256": content_sha256([("CT", case.ct)])}

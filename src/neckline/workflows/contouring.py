@@ -39,10 +39,12 @@ class Settings:
     structures: Path | None = None  # contours of this CT, which win over the models'
     aliases: Path | None = None
     proposals: Path | None = None  # a node's record, by which unedited ones among `structures` are known
+    by_rank: bool = False  # the ranks of `models` decide, as by default, and not their order
 
     @cached_property
     def chosen(self) -> Chosen:
-        return choose(self.models)
+        chosen = choose(self.models)
+        return replace(chosen, by_rank=True) if self.by_rank else chosen
 
     @property
     def available(self) -> list[str]:
@@ -62,10 +64,19 @@ class Settings:
                 )
         return bundles, template
 
+    def changed(self, **changes: Any) -> "Settings":
+        """As `replace`, which would read models and template again even if the change does not bear on them."""
+        other = replace(self, **changes)
+        if not changes.keys() & {"models", "by_rank"}:
+            vars(other)["chosen"] = self.chosen
+            if not changes.keys() & {"template", "also"}:
+                vars(other)["loaded"] = self.loaded
+        return other
+
     def keeping(self, supplied: Supplied) -> "Settings":
         """Unless a template says otherwise, all the anatomy that a user gave is exported."""
         more = (supplied.structures.keys() & set(self.available)) - {c.structure for c in self.loaded[1].structures}
-        return replace(self, also=[*self.also, *sorted(more)]) if more and not self.template else self
+        return self.changed(also=[*self.also, *sorted(more)]) if more and not self.template else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """From a CT and its GTVs to target volumes by a protocol or a learned model, with their report."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from neckline.anatomy.catalogue import BODY, catalogue
@@ -54,7 +54,7 @@ def targets(
     progress: Progress = silent,
 ) -> Built:
     """Write the structures, `report.html` and `run.json` into `out`. `settings` are those of `contour`."""
-    settings = replace(settings or Settings(), structures=Path(structures))
+    settings = _for(request, settings or Settings()).changed(structures=Path(structures))
     with whole_result(Path(out), overwrite=overwrite, inputs=[Path(ct), Path(structures)]) as folder:
         return targets_into(folder, Path(ct), request, settings, RunRecord("targets"), progress)
 
@@ -63,8 +63,7 @@ def targets_into(
     folder: Path, path: Path, request: Request, settings: Settings, record: RunRecord, progress: Progress
 ) -> Built:
     """The work of `targets`, for callers that stage the folder themselves."""
-    if request.models and not settings.models:  # a learned target measures from the anatomy that it was trained with
-        settings = replace(settings, models=[BUILT_IN.name])
+    settings = _for(request, settings)
     matcher, template = NameMatcher(settings.aliases), settings.loaded[1]
     method = (ByModels if request.models else ByProtocol)(request, matcher)
     progress("Reading the CT and structures", 0)
@@ -91,6 +90,11 @@ def targets_into(
         write_targets_report(folder / "report.html", built, audits, structures, record)
     record.write(folder)
     return Built(structures, built, tuple(audits), most_urgent_first(record.findings))
+
+
+def _for(request: Request, settings: Settings) -> Settings:
+    """A learned target measures from the anatomy that it was trained with."""
+    return settings.changed(models=[BUILT_IN.name]) if request.models and not settings.models else settings
 
 
 def _anatomy(

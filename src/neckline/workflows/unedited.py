@@ -19,6 +19,9 @@ def with_true_origins(given: StructureSet, ct: Ct, record: Path) -> tuple[Struct
             structure = replace(structure, origin=Origin.ESTIMATED if is_estimate else Origin.PREDICTED)
             names.append(structure.name)
         structures.append(structure)
-    message = f"These are still as neckline proposed them, and do not count as drawn: {listed(names)}."
+    message = (
+        f"These differ little or not at all from what neckline proposed: {listed(names)}. They are used as you gave "
+        "them, but do not count as drawn."
+    )
     findings = [Finding(Severity.NOTE, "supplied-unedited", message)] if names else []
     return StructureSet(given.grid, tuple(structures)), findings

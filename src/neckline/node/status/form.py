@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from neckline.node.case import Case
 from neckline.node.config import Config
 from neckline.node.examining import rule_of
 from neckline.node.jobs import Job
+from neckline.node.learned import Learned
 from neckline.node.queue import Queue
 from neckline.node.rules import Rule
 from neckline.node.status.patients import Drawing, drawing_of
 from neckline.outcome.errors import RefusedError
+from neckline.targets.learned.building import guarding_protocol
 from neckline.targets.protocol import Protocol
 from neckline.targets.protocol_files import read_protocol, shipped_protocols
 from neckline.targets.staging import NO_INVASION, chosen_site, n_category, t_category
@@ -26,7 +28,7 @@ CHOICES = {
     "ene": ("no", "yes", "unknown"),
 }
 _ROLES = ("gtvp", "gtvn", "small_nodes")
-_OWN = "own"
+_OWN, _LEARNED = "own", "learned"
 _shipped = cache(read_protocol)
 
 
@@ -55,16 +57,18 @@ class Form:
     def case(self, answers: Answers) -> Case:
         """Only what the form offers is taken."""
         option = self.options[_one(answers, "protocol", [*self.options], "a protocol")]
-        site = _one(answers, f"site-{option.key}", option.sites, "the site")
-        t = _one(answers, "t", CHOICES["t"], "the T category")
-        n, ene = (_one({name: ["unknown"], **answers}, name, CHOICES[name], "one answer") for name in ("n", "ene"))
+        site = _one(answers, f"site-{option.key}", option.sites, "the site") if option.sites else None
         field = f"invaded-{option.key}"
         invaded = _some(answers, field, [NO_INVASION, *option.invadable, *self.known.get(field, ())])
         if NO_INVASION in invaded and len(invaded) > 1:
             raise RefusedError("Tick either that nothing is invaded, or what is.")
-        roles = (_some(answers, role, self.drawing.names) for role in _ROLES)
+        gtvp, gtvn, small_nodes = (_some(answers, role, self.drawing.names) for role in _ROLES)
+        if option.key == _LEARNED:
+            return Case(site=site, invaded=invaded, gtvp=gtvp, gtvn=gtvn)
+        t = _one(answers, "t", CHOICES["t"], "the T category")
+        n, ene = (_one({name: ["unknown"], **answers}, name, CHOICES[name], "one answer") for name in ("n", "ene"))
         protocol = None if option.key == _OWN else option.key
-        return Case(t, None if n == "unknown" else n, protocol, site, ene, invaded, *roles)
+        return Case(t, None if n == "unknown" else n, protocol, site, ene, invaded, gtvp, gtvn, small_nodes)
 
 
 def form_for(job: Job, config: Config, queue: Queue) -> Form:
@@ -72,6 +76,10 @@ def form_for(job: Job, config: Config, queue: Queue) -> Form:
     options = {name: Option.of(name, _shipped(name)) for name in shipped_protocols()}
     if rule and rule.protocol and _key(rule.protocol) == _OWN:
         options = {_OWN: Option.of(_OWN, read_protocol(Path(rule.protocol))), **options}
+    if rule and rule.target_models:
+        learned = Learned.of(rule)
+        guards = guarding_protocol(learned.title, [crop for model in learned.models for crop in model.crops])
+        options = {_LEARNED: replace(Option.of(_LEARNED, guards), sites=learned.sites), **options}
     return Form(options, drawing_of(job), _known(job.case, rule or Rule(""), options))
 
 
@@ -81,12 +89,13 @@ def _known(case: Case | None, rule: Rule, options: Mapping[str, Option]) -> Answ
     }
     known |= {"n": ["unknown"], "ene": ["unknown"]}
     protocol = (case and case.protocol) or rule.protocol
-    if protocol and (key := _key(protocol)) in options:
+    if (key := _key(protocol) if protocol else _LEARNED) in options:
         known["protocol"], known[f"invaded-{key}"] = [key], case.invaded if case else ()
         with suppress(RefusedError):
             known[f"site-{key}"] = [chosen_site((case and case.site) or rule.site, options[key].sites)]
     if case:
-        known |= {"t": [str(t_category(case.t_category))], "n": [n_category(case.n_category) or "unknown"]}
+        known |= {"t": [str(t_category(case.t_category))] if case.t_category else []}
+        known |= {"n": [n_category(case.n_category) or "unknown"]}
         known |= {"ene": [(case.ene or "unknown").strip().lower()], **{role: getattr(case, role) for role in _ROLES}}
     return known
 

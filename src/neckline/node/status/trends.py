@@ -62,10 +62,13 @@ def _windows(values: np.ndarray) -> np.ndarray:
 
 
 def _periods(rows: Sequence[sqlite3.Row]) -> list[Period]:
+    """The one in use comes last, even if another model stood in for it on a few scans since it began."""
     periods: dict[str, Period] = {}
-    for _, _, structure, version, fate, distance_mm, *_ in rows:
+    scans: dict[str, list[int]] = {}
+    for scan, _, structure, version, fate, distance_mm, *_ in rows:
+        scans.setdefault(version, []).append(scan)
         period = periods.get(version) or periods.setdefault(version, Period(structure, version))
         period.fates[fate] += 1
         if distance_mm is not None:
             period.distances_mm.append(distance_mm)
-    return list(periods.values())
+    return sorted(periods.values(), key=lambda period: float(np.median(scans[period.version][-WINDOW:])))
