@@ -45,7 +45,8 @@ def add_doubts(labels: Sequence[Label]) -> None:
 
 def _within_case(label: Label, contour: Contour, case: Drawn) -> Iterator[Doubt]:
     name = label.structure
-    others = [(each.structure, own) for each, own in case if each is not label]
+    # People often keep a copy of the proposal beside their correction.
+    others = [(each.structure, own) for each, own in case if each is not label and not own.unedited]
     if any(other == name and own.sha256 != contour.sha256 for other, own in others):
         yield Doubt(
             _SURE / 2, "Several contours mean this structure. Exclude all but one, or keep each to join them.", True
@@ -66,7 +67,9 @@ def _alone(name: str, contour: Contour) -> Iterator[Doubt]:
         share = contour.skipped / contour.slices
         message = f"{contour.skipped} of its {contour.slices} slices are skipped."
         yield Doubt(1 + _SURE * share, message, share >= _MOST_SKIPPED)
-    if contour.origin == Origin.ESTIMATED:
+    if contour.unedited:
+        yield Doubt(1, "Still as neckline proposed it, so not a person's contour.", True)
+    elif contour.origin == Origin.ESTIMATED:
         yield Doubt(1, "An estimate by neckline, not a person's contour.", True)
     elif contour.origin == Origin.PREDICTED:
         yield Doubt(0.5, "Seems to be an automatic contour, whether or not someone corrected it.")

@@ -23,6 +23,7 @@ from neckline.segment.organs import Organ
 from neckline.workflows.contouring_record import models_summary
 from neckline.workflows.supplied import Supplied, implausible
 from neckline.workflows.supplied_levels import with_merged_levels
+from neckline.workflows.unedited import with_true_origins
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,13 @@ class Settings:
     also: Sequence[str] = ()  # structures beyond the template's, or "all"
     structures: Path | None = None  # contours of this CT, which win over the models'
     aliases: Path | None = None
+    proposals: Path | None = None  # a node's record, by which unedited ones among `structures` are known
+    by_rank: bool = False  # the ranks of `models` decide, as by default, and not their order
 
     @cached_property
     def chosen(self) -> Chosen:
-        return choose(self.models)
+        chosen = choose(self.models)
+        return replace(chosen, by_rank=True) if self.by_rank else chosen
 
     @property
     def available(self) -> list[str]:
@@ -60,10 +64,19 @@ class Settings:
                 )
         return bundles, template
 
+    def changed(self, **changes: Any) -> "Settings":
+        """As `replace`, which would read models and template again even if the change does not bear on them."""
+        other = replace(self, **changes)
+        if not changes.keys() & {"models", "by_rank"}:
+            vars(other)["chosen"] = self.chosen
+            if not changes.keys() & {"template", "also"}:
+                vars(other)["loaded"] = self.loaded
+        return other
+
     def keeping(self, supplied: Supplied) -> "Settings":
         """Unless a template says otherwise, all the anatomy that a user gave is exported."""
         more = (supplied.structures.keys() & set(self.available)) - {c.structure for c in self.loaded[1].structures}
-        return replace(self, also=[*self.also, *sorted(more)]) if more and not self.template else self
+        return self.changed(also=[*self.also, *sorted(more)]) if more and not self.template else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +97,9 @@ def read_inputs(path: Path, settings: Settings, record: RunRecord) -> Inputs:
         if settings.structures is not None:
             given, findings = read_structures(Path(settings.structures), ct)
             record.inputs["structures"] = {"sha256": structures_sha256(given)}
+            if settings.proposals is not None:
+                given, about_origins = with_true_origins(given, ct, settings.proposals)
+                findings += about_origins
     template = asdict(settings.loaded[1])
     record.settings = {"format": format, "series": settings.series, "keyhole": settings.keyhole, "template": template}
     return Inputs(ct, format, given, [*ct.findings, *findings])

@@ -16,14 +16,20 @@ from neckline.dataset.name_map import NAMES_FILE, NameMap
 from neckline.dataset.register import Register
 from neckline.dataset.sheet import Sheet
 from neckline.dataset.states import labels_of, ranked
+from neckline.dataset.unedited import keep_record
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress, part_of, silent
 from neckline.outcome.record import RECORD_NAME, RunRecord
+from neckline.outcome.threads import cores
+from neckline.outcome.whole import clear_unfinished
+from neckline.parallel.cluster import Cluster
+from neckline.parallel.workers import Workers, started
 from neckline.report.dataset import write_report
 from neckline.segment.units import check_hounsfield
 
 _MOST_CASES_OF_ONE = 6
+_MOST_JOBS_BY_DEFAULT = 8  # each holds a whole scan several times over
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +51,33 @@ def dataset(
     *,
     test_share: float | None = None,
     aliases: Path | None = None,
-    workers: int | None = None,
+    proposals: Path | None = None,  # a node's record of them
+    jobs: int | None = None,
+    cluster: Cluster | None = None,
+    workers: int | None = None,  # another name for `jobs`
     progress: Progress = silent,
 ) -> Prepared:
     """Make the data set or bring it up to date. `test_share` is 0.2 at first, and then what it was last."""
     if test_share is not None and not 0 <= test_share < 1:
         raise RefusedError("The held-out share must be at least 0 and below 1. Give 0.2 for 20%.")
+    archive, out, matcher = Path(archive).absolute(), Path(out).absolute(), NameMatcher(aliases)
+    if jobs is None:
+        jobs = workers or (None if cluster else min(cores(), _MOST_JOBS_BY_DEFAULT))
     try:
-        return _dataset(Path(archive), Path(out), test_share, NameMatcher(aliases), workers, progress)
+        claim(out, archive)
+        if proposals is not None:
+            keep_record(Path(proposals), out)
+        with started(jobs, cluster, out) as ready:
+            prepared = _dataset(archive, out, test_share, matcher, ready, progress)
+        clear_unfinished(out)  # of workers that were lost
+        return prepared
     except OSError as error:
         raise RefusedError(f"Cannot write the data set: {error.strerror}. Check the path and free space.") from error
 
 
 def _dataset(
-    archive: Path, out: Path, test_share: float | None, matcher: NameMatcher, workers: int | None, progress: Progress
+    archive: Path, out: Path, test_share: float | None, matcher: NameMatcher, workers: Workers, progress: Progress
 ) -> Prepared:
-    claim(out, archive)
     record, register = RunRecord("dataset"), Register(out)
     # First, so that a slip in a table is told at once.
     names, of_cases, of_labels = NameMap(out, matcher), case_decisions(out), label_decisions(out)
@@ -147,8 +164,15 @@ def _about(entries: list[Entry], labels: list[Label]) -> list[Finding]:
             findings.append(Finding(Severity.CHECK, "shared-id", message))
     states = Counter(label.state for label in labels)
     automatic = sum(label.is_used and label.is_drawn and _origin(label) != "drawn" for label in labels)
+    unedited = sum(label.state is State.WITHHELD and _origin(label) == "unedited" for label in labels)
     counted = (
-        ("withheld", states[State.WITHHELD], "Labels withheld as wrong or ambiguous", "'keep' for any that is right"),
+        ("unedited", unedited, "Labels set aside as neckline's own, unedited", "'keep' for any that a person checked"),
+        (
+            "withheld",
+            states[State.WITHHELD] - unedited,
+            "Labels withheld as wrong or ambiguous",
+            "'keep' for any that is right",
+        ),
         ("empty", states[State.EMPTY], "Empty contours, taken as not drawn", "'absent' where the organ is gone"),
         ("automatic", automatic, "Labels in use that seem automatic", "'exclude' for any that nobody corrected"),
     )
@@ -160,7 +184,9 @@ def _about(entries: list[Entry], labels: list[Label]) -> list[Finding]:
 
 
 def _origin(label: Label) -> str:
-    return label.contour.origin.replace("predicted", "automatic") if label.contour and label.is_drawn else ""
+    if not (label.contour and label.is_drawn):
+        return ""
+    return "unedited" if label.contour.unedited else label.contour.origin.replace("predicted", "automatic")
 
 
 def _case_row(entry: Entry, labels: int) -> dict[str, Any]:
