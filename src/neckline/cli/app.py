@@ -21,7 +21,7 @@ from neckline.cli import (
     train,
     train_target,
 )
-from neckline.cli.console import say
+from neckline.cli.console import prepare_streams, say
 from neckline.outcome.errors import RefusedError
 
 # Plain tracebacks: Typer's own would print local variables, and with them patients' names.
@@ -66,10 +66,14 @@ def _root(
 def main() -> None:
     # Imports make a great many objects and no garbage. Searching them, also at exit, costs a short run a tenth.
     gc.set_threshold(50_000)
+    prepare_streams()
     try:
         app(prog_name="neckline")
     except RefusedError as error:
         say(f"Error: {error}", error=True)
+        sys.exit(2)
+    except MemoryError:
+        say("Error: There is not enough memory for this input. Crop it, or close other programs.", error=True)
         sys.exit(2)
     finally:
         gc.freeze()

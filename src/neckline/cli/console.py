@@ -1,5 +1,7 @@
 """What the commands print. Users' text goes out as text, never as markup."""
 
+import io
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -12,6 +14,13 @@ if TYPE_CHECKING:
     from neckline.geometry import Structure
 
 _COLOURS = {Severity.PROBLEM: "red", Severity.CHECK: "yellow", Severity.NOTE: None}
+
+
+def prepare_streams() -> None:
+    """Windows writes a file or pipe in its local code page, and a name beyond that would end the run."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def printable(text: str) -> str:

@@ -12,12 +12,9 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import IO
 
 from neckline.io.formats import is_zip
-from neckline.io.guards import MAX_FILE_BYTES, MAX_FILES, MAX_ZIP_BYTES, refusing
+from neckline.io.guards import MAX_FILES, refusing
+from neckline.io.zips import can_unpack, is_bomb, open_member
 from neckline.outcome.errors import RefusedError
-
-# Small files may shrink any amount: a slice of air does. Gigabytes of real scans do not.
-_BOMB_BYTES = 2**28
-_BOMB_RATIO = 200
 
 
 @dataclass(frozen=True)
@@ -81,19 +78,13 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    return (name.startswith(".") and name not in (".", "..")) or name == "__MACOSX"
-
-
-def is_bomb(members: list[zipfile.ZipInfo]) -> bool:
-    sizes = [member.file_size for member in members]  # zipfile never yields more than these
-    packed = sum(member.compress_size for member in members)
-    return sum(sizes) > min(MAX_ZIP_BYTES, max(_BOMB_BYTES, _BOMB_RATIO * packed)) or max([0, *sizes]) > MAX_FILE_BYTES
+    return (name.startswith(".") and name not in (".", "..")) or name.casefold() in _SYSTEM_NAMES
 
 
 def _members(archive: zipfile.ZipFile) -> list[File]:
     members = [member for member in archive.infolist() if not member.is_dir()]
     _check_number(len(members))
-    if is_bomb(members):
+    if is_bomb(archive, members):
         size = sum(member.file_size for member in members)
         raise RefusedError(
             f"The zip file would unpack to {size / 1e9:.1f} GB, far more than scans of its size do. "
@@ -101,8 +92,10 @@ def _members(archive: zipfile.ZipFile) -> list[File]:
         )
     if any(member.flag_bits & 1 for member in members):
         raise RefusedError("The zip file has a password. Unpack it and give the folder.")
+    if not can_unpack(members):
+        raise RefusedError("The zip file is compressed in a way that cannot be read. Unpack it and give the folder.")
     files = [
-        File(PurePosixPath(member.filename.replace("\\", "/")), member.file_size, partial(archive.open, member))
+        File(PurePosixPath(member.filename.replace("\\", "/")), member.file_size, partial(open_member, archive, member))
         for member in members
     ]
     return sorted((file for file in files if not any(map(_is_hidden, file.path.parts))), key=lambda file: file.path)

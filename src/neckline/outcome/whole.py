@@ -31,7 +31,10 @@ def finishing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RefusedError(f"Cannot finish the result: {error.strerror}. Check the paths and free space.") from error
+        remedy = "Check the paths and free space."
+        if isinstance(error, PermissionError):  # also what Windows says of a file that is open
+            remedy = "Close any of its files that are open in another program, and check that you may write there."
+        raise RefusedError(f"Cannot finish the result: {error.strerror}. {remedy}") from error
 
 
 @contextmanager

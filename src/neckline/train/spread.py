@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _PATIENCE = timedelta(hours=12)  # the others wait while the first reads an archive or writes a report
+_LOOPBACKS = {"darwin": "lo0", "win32": "Loopback Pseudo-Interface 1"}
 
 
 def process_count() -> int:
@@ -46,7 +47,7 @@ def join() -> bool:
         if os.environ.get("LOCAL_WORLD_SIZE", str(process_count())) == str(process_count()):
             # On one machine, the exchange of weights need not be open to the network.
             for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
-                os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
+                os.environ.setdefault(name, _LOOPBACKS.get(sys.platform, "lo"))
         if on_gpu := torch.cuda.is_available():
             if local_number() >= torch.cuda.device_count():
                 raise RefusedError("There are more processes than GPUs. Lower --nproc-per-node.")
