@@ -16,6 +16,9 @@ from neckline.io.guards import MAX_FILES, refusing
 from neckline.io.zips import can_unpack, is_bomb, open_member
 from neckline.outcome.errors import RefusedError
 
+# At the top of a drive, the bin holds deleted scans, and the other folders may not be listed.
+_SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "lost+found", "desktop.ini", "thumbs.db"}
+
 
 @dataclass(frozen=True)
 class File:
