@@ -1,6 +1,7 @@
 """Values of one grid at the voxel centres of another, through patient coordinates."""
 
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ Interpolation = Literal["linear", "lanczos"]
 
 _LANCZOS_LOBES = 3
 _ALIGNED_VOXELS = 0.02
-_CHUNK_VOXELS = 2**22
+_BAND_VOXELS = 48
 
 
 def resampled(
@@ -33,10 +34,7 @@ def resampled(
     if aligned is None:
         return _oblique(values, source, target, outside, widths, interpolation)
     order, indices = aligned
-    weights = [
-        interpolation_weights(indices[axis], source.shape[axis], widths[axis], interpolation) for axis in range(3)
-    ]
-    result = _separable(values, weights)
+    result = _separable(values, indices, widths, interpolation)
     for axis in range(3):
         np.moveaxis(result, axis, 0)[_beyond(indices[axis], source.shape[axis])] = outside
     return result.transpose(order)
@@ -81,19 +79,49 @@ def interpolation_weights(indices: np.ndarray, size: int, width: float, interpol
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _separable(values: np.ndarray, weights: list[np.ndarray]) -> np.ndarray:
-    """Three matrix products, reading only the part of `values` that counts, a few slices at a time."""
-    used = tuple(slice(span[0], span[-1] + 1) for span in (np.flatnonzero(matrix.any(axis=0)) for matrix in weights))
-    slices, rows, columns = (matrix[:, part] for matrix, part in zip(weights, used, strict=True))
-    values = values[used]
-    step = max(_CHUNK_VOXELS // values[0].size, 1)
-    planes = np.concatenate(
-        [
-            rows @ (values[at : at + step].astype(np.float32, order="C") @ columns.T)
-            for at in range(0, len(values), step)
-        ]
-    )
-    return np.tensordot(slices, planes, axes=1)
+class _Band(NamedTuple):
+    """A run of target voxels along one axis, and the few source voxels that they depend on."""
+
+    targets: slice
+    sources: slice
+    weights: np.ndarray
+
+
+def _bands(indices: np.ndarray, size: int, width: float, interpolation: str) -> list[_Band]:
+    """One matrix for a whole axis would be mostly zeros, and its product would grow with the square of the length."""
+    indices, reach = np.clip(indices, 0, size - 1), width * _LANCZOS_LOBES
+    ends = np.flatnonzero(np.diff((indices - indices.min()) // _BAND_VOXELS)) + 1
+    bands = []
+    for start, stop in pairwise([0, *ends.tolist(), len(indices)]):
+        part = indices[start:stop]
+        low, high = max(int(part.min() - reach), 0), min(int(part.max() + reach) + 1, size)
+        weights = interpolation_weights(part - low, high - low, width, interpolation)
+        first, last = np.flatnonzero(weights.any(axis=0))[[0, -1]].tolist()
+        bands.append(_Band(slice(start, stop), slice(low + first, low + last + 1), weights[:, first : last + 1]))
+    return bands
+
+
+def _separable(values: np.ndarray, indices: list[np.ndarray], widths: np.ndarray, interpolation: str) -> np.ndarray:
+    """A matrix product along each axis, reading only the part of `values` that counts, a few slices at a time."""
+    slices, rows, columns = (_bands(*axis, interpolation) for axis in zip(indices, values.shape, widths, strict=True))
+    result = np.empty([len(along) for along in indices], np.float32)
+    for band in slices:
+        planes = _in_plane(values[band.sources], rows, columns)
+        np.matmul(band.weights, planes.reshape(len(planes), -1), out=result.reshape(len(result), -1)[band.targets])
+    return result
+
+
+def _in_plane(values: np.ndarray, rows: list[_Band], columns: list[_Band]) -> np.ndarray:
+    result = np.empty((len(values), rows[-1].targets.stop, columns[-1].targets.stop), np.float32)
+    for row in rows:
+        strip = values[:, row.sources]
+        narrowed = np.empty((*strip.shape[:2], result.shape[2]), np.float32)
+        lines = narrowed.reshape(-1, result.shape[2])
+        for column in columns:
+            block = strip[:, :, column.sources].astype(np.float32, order="C")
+            np.matmul(block.reshape(len(lines), -1), column.weights.T, out=lines[:, column.targets])
+        np.matmul(row.weights, narrowed, out=result[:, row.targets])
+    return result
 
 
 def _oblique(
@@ -102,10 +130,7 @@ def _oblique(
     from scipy import ndimage  # slow to import, and most scans are aligned
 
     if widths.max() > 1:
-        sizes = zip(source.shape, widths, strict=True)
-        values = _separable(
-            values, [interpolation_weights(np.arange(n), n, width, interpolation) for n, width in sizes]
-        )
+        values = _separable(values, [np.arange(size) for size in source.shape], widths, interpolation)
     order = {"nearest": 0, "linear": 1, "lanczos": 3}[interpolation]
     if order == 3:
         values = ndimage.spline_filter(values, output=np.float32, mode="nearest")

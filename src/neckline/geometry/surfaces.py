@@ -8,6 +8,7 @@ import numpy as np
 from neckline.geometry.cells import cell_areas_mm2, cell_lengths_mm
 from neckline.geometry.grid import Grid
 
+_CHUNK_VOXELS = 2**20
 _SLICES_APART_MM = 1e6  # keeps a search for the nearest point within its own slice
 
 
@@ -27,9 +28,9 @@ class Distances:
 class Surface:
     """Elements that sit on a lattice, which two masks of one box share."""
 
-    on: np.ndarray  # bool, over the lattice
-    inside: np.ndarray  # over the lattice; where not `on`, it is non-zero inside the mask
-    places: np.ndarray  # the flat indices of `on`
+    mask: np.ndarray
+    places: np.ndarray  # flat indices into the lattice, rising
+    voxels: np.ndarray  # flat indices into the mask, of a voxel that touches each element
     slices: np.ndarray
     points_mm: np.ndarray
     sizes: np.ndarray
@@ -37,34 +38,33 @@ class Surface:
     def distances_to(self, other: Self, reach_mm: float = np.inf) -> Distances:
         """Those over `reach_mm` are infinite."""
         distances = np.zeros(len(self.places))
-        apart = np.flatnonzero(~other.on.ravel()[self.places])
+        apart = np.flatnonzero(np.append(other.places, -1)[np.searchsorted(other.places, self.places)] != self.places)
         found = nearest(self.points_mm[apart], other.points_mm, reach_mm)[0]
-        distances[apart] = np.where(other.inside.ravel()[self.places[apart]], -found, found)
+        # Off its surface, the other mask is the same in all the voxels around.
+        distances[apart] = np.where(other.mask.ravel()[self.voxels[apart]], -found, found)
         return Distances(distances, self.sizes, self.slices)
 
 
 def smooth_surface(mask: np.ndarray, grid: Grid) -> Surface:
     """An element at each corner where inside and outside voxels meet, with the area that marching cubes gives it."""
-    codes = _corner_codes(mask, axes=(2, 1, 0))
-    on, places, (levels, rows, columns) = _elements((codes + np.uint8(1)) > 1)
+    places, codes, (levels, rows, columns) = _mixed_corners(mask, across_slices=True)
     numbers = np.arange(-1, grid.shape[0] + 1)
     origins = grid.to_patient(np.outer(numbers, [1, 0, 0]) - [0, 0.5, 0.5])
     steps = list(map(tuple, np.diff(origins, axis=0).round(4).tolist()))
     by_step = {step: cell_areas_mm2(np.array(step), grid.row_step_mm, grid.column_step_mm) for step in set(steps)}
     areas = np.array([by_step[step] for step in steps])
     points = _points((origins[1:] + origins[:-1]) / 2, grid.row_step_mm, grid.column_step_mm, levels, rows, columns)
-    return Surface(on, codes, places, levels, points, areas[levels, codes.ravel()[places]])
+    return Surface(mask, places, _touching(mask, levels, rows, columns), levels, points, areas[levels, codes])
 
 
 def slice_edges(mask: np.ndarray, grid: Grid) -> Surface:
     """The same within each slice, with the length that marching squares gives each element."""
-    codes = _corner_codes(mask, axes=(2, 1))
-    on, places, (slices, rows, columns) = _elements((codes != 0) & (codes != 15))
+    places, codes, (slices, rows, columns) = _mixed_corners(mask, across_slices=False)
     steps = np.stack([grid.row_step_mm, grid.column_step_mm])
     row_step, column_step = np.pad(np.linalg.cholesky(steps @ steps.T), ((0, 0), (1, 0)))  # as seen in the plane
     origins = np.outer(np.arange(grid.shape[0]), [_SLICES_APART_MM, 0, 0])
     points = _points(origins, row_step, column_step, slices, rows, columns)
-    return Surface(on, codes, places, slices, points, cell_lengths_mm(*steps)[codes.ravel()[places]])
+    return Surface(mask, places, _touching(mask, slices, rows, columns), slices, points, cell_lengths_mm(*steps)[codes])
 
 
 def border_voxels(mask: np.ndarray, grid: Grid) -> Surface:
@@ -74,9 +74,10 @@ def border_voxels(mask: np.ndarray, grid: Grid) -> Surface:
     for axis in range(3):
         for side in (slice(2, None), slice(None, -2)):
             core &= padded[tuple(side if other == axis else slice(1, -1) for other in range(3))]
-    on, places, (slices, rows, columns) = _elements(mask & ~core)
+    places = np.flatnonzero(mask & ~core)
+    slices, rows, columns = np.unravel_index(places, mask.shape)
     points = _points(grid.slice_origins_mm, grid.row_step_mm, grid.column_step_mm, slices, rows, columns)
-    return Surface(on, core, places, slices, points, np.ones(len(places)))
+    return Surface(mask, places, places, slices, points, np.ones(len(places)))
 
 
 def apart_by_slice(slices: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
@@ -94,9 +95,26 @@ def nearest(points_mm: np.ndarray, targets_mm: np.ndarray, reach_mm: float = np.
     return tree.query(points_mm, distance_upper_bound=min(reach_mm, _SLICES_APART_MM / 2))
 
 
-def _corner_codes(mask: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+def _mixed_corners(mask: np.ndarray, *, across_slices: bool) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]:
+    """Those between inside and outside voxels: flat index, code and indices. In chunks, to spare memory."""
+    more, full = (1, 255) if across_slices else (0, 15)
+    shape = (len(mask) + more, mask.shape[1] + 1, mask.shape[2] + 1)
+    step, places, codes = max(_CHUNK_VOXELS // (shape[1] * shape[2]), 8), [], []
+    for start in range(0, shape[0], step):
+        stop = min(start + step, shape[0])
+        ends = (max(more - start, 0), max(stop - len(mask), 0))
+        padded = np.pad(mask[max(start - more, 0) : stop], (ends, (1, 1), (1, 1)))
+        found = _corner_codes(padded, (2, 1, 0)[: 2 + more]).ravel()
+        mixed = np.flatnonzero(found - np.uint8(1) < full - 1)
+        places.append(mixed + start * shape[1] * shape[2])
+        codes.append(found[mixed])
+    flat = np.concatenate(places)
+    return flat, np.concatenate(codes), np.unravel_index(flat, shape)
+
+
+def _corner_codes(padded: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     """For each corner, a bit for each voxel around it: 1 for the next column, 2 the next row, 4 the next slice."""
-    codes = np.pad(mask, [(int(axis in axes),) * 2 for axis in range(3)]).view(np.uint8)
+    codes = padded.view(np.uint8)
     for axis, factor in zip(axes, (2, 4, 16), strict=False):
         before = (slice(None),) * axis
         following = codes[*before, 1:] * np.uint8(factor)
@@ -105,9 +123,8 @@ def _corner_codes(mask: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     return codes
 
 
-def _elements(on: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, ...]]:
-    places = np.flatnonzero(on)
-    return on, places, np.unravel_index(places, on.shape)
+def _touching(mask: np.ndarray, *corners: np.ndarray) -> np.ndarray:
+    return np.asarray(np.ravel_multi_index(corners, mask.shape, mode="clip"))
 
 
 def _points(origins: np.ndarray, row_step: np.ndarray, column_step: np.ndarray, *indices: np.ndarray) -> np.ndarray:
