@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from neckline.io import files
+from neckline.io import zips
 from neckline.io.split_zip import open_zip
 from neckline.models.unpacking import unpack
 from neckline.outcome.errors import RefusedError
@@ -49,7 +49,7 @@ def test_a_path_that_climbs_or_a_link_refuses_the_archive(tmp_path, name):
 
 
 def test_a_bomb_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_BOMB_BYTES", 10**5)
+    monkeypatch.setattr(zips, "_BOMB_BYTES", 10**5)
     with pytest.raises(RefusedError, match="far more"):
         unpacked([archive(tmp_path, [(f"Dataset1/{FOLDER}/plans.pkl", bytes(10**6))])], tmp_path)
     assert list((tmp_path / "out").iterdir()) == []

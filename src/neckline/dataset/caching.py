@@ -1,7 +1,6 @@
 """Reading one case from the archive into the cache."""
 
 import io
-import json
 import zipfile
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -34,6 +33,7 @@ from neckline.io.structures import on_grid, place_on_ct
 from neckline.io.volumes import read_volume
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
+from neckline.outcome.reading import read_object
 from neckline.outcome.whole import replacing
 from neckline.parallel.steps import Failure
 
@@ -67,7 +67,7 @@ class Job:
 def cached(job: Job) -> CaseFacts | None:
     with suppress(OSError, ValueError, TypeError, KeyError):
         if zipfile.is_zipfile(job.voxels):
-            stored = json.loads(job.facts.read_bytes())
+            stored = read_object(job.facts)
             facts = CaseFacts(**{**stored, "contours": [Contour(**each) for each in stored["contours"]]})
             return facts if _knows_the_record(facts, kept_record(job.out)) else None
     return None

@@ -8,6 +8,7 @@ from typing import Any
 from neckline.dataset.reading import CACHE, FORMAT, INDEX_FILE, MARKER, is_dataset
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_bytes
 from neckline.outcome.staging import clear_staging
 from neckline.outcome.whole import clear_unfinished, replacing
 
@@ -46,7 +47,7 @@ def write_json(path: Path, content: Any, *, private: bool = True) -> None:
 
 def read_json(path: Path) -> Any:
     with refusing(f"{path.name} in the data set is damaged. Restore it from a backup, or use a new folder."):
-        return json.loads(path.read_bytes())
+        return json.loads(read_bytes(path))
 
 
 def digest(*values: object) -> str:

@@ -1,6 +1,5 @@
 """Finding the cases of an archive: nnU-Net raw data sets and case folders by their layout, the rest as DICOM."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress
+from neckline.outcome.reading import read_object
 from neckline.parallel.workers import Workers
 
 _AGAIN = re.compile(r"[ _/-]+(re-?plan|re-?scan|re-?sim|adapt\w*?|boost|plan|mirror(ed)?|flip(ped)?)[ _-]?\d*$", re.I)
@@ -100,7 +100,7 @@ def _nnunet_cases(folder: Path, archive: Path) -> Iterator[Source | None]:
 def _nnunet_description(path: Path) -> tuple[dict[str, list[int]], int]:
     """The values that make up each label, and the number of the CT's channel."""
     with refusing("The nnU-Net data set's dataset.json cannot be read. It needs `labels`, with a number for each."):
-        description = json.loads(path.read_bytes())
+        description = read_object(path)
         labels = description["labels"]
         if all(key.isdigit() and isinstance(name, str) for key, name in labels.items()):  # nnU-Net v1's order
             labels = {name: key for key, name in labels.items()}

@@ -1,7 +1,6 @@
 """A finished data set, as training sees it."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from neckline.dataset.voxels import read_voxels
 from neckline.geometry import Scan, Structure
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import plain_path, read_bytes, read_object
 
 FORMAT = 1
 INDEX_FILE = "dataset.json"
@@ -34,8 +34,8 @@ class DatasetCase:
 def is_dataset(folder: Path) -> bool:
     """Also one whose first run has not finished, which `read_dataset` then explains."""
     try:
-        return MARKER in json.loads((folder / INDEX_FILE).read_bytes())
-    except (OSError, ValueError, TypeError):
+        return MARKER in read_object(folder / INDEX_FILE)
+    except (OSError, ValueError):
         return False
 
 
@@ -44,21 +44,23 @@ def read_dataset(folder: Path) -> list[DatasetCase]:
     if not is_dataset(folder):
         raise RefusedError("The folder is not a data set. Make one with `neckline dataset ARCHIVE -o DATASET`.")
     with refusing(f"The data set's {INDEX_FILE} is damaged. Run `neckline dataset` again."):
-        index = json.loads((folder / INDEX_FILE).read_bytes())
+        index = read_object(folder / INDEX_FILE)
         if index[MARKER] != FORMAT:
             raise RefusedError("The data set is from a newer neckline. Upgrade.")
         if index["cases"] is None:
             raise RefusedError("The data set is not finished. Run `neckline dataset` again; it goes on where it ended.")
         for name, sha256 in index.get("tables", {}).items():
-            if (folder / name).exists() and hashlib.sha256((folder / name).read_bytes()).hexdigest() != sha256:
+            if (table := folder / plain_path(name)).exists() and hashlib.sha256(
+                read_bytes(table)
+            ).hexdigest() != sha256:
                 raise RefusedError(f"The data set's {name} was edited. Run `neckline dataset` again to apply that.")
         return [
             DatasetCase(
-                case["name"],
+                plain_path(case["name"]),
                 case["patient"],
                 case["held_out"],
                 frozenset(case["partial"]),
-                folder / CACHE / case["file"],
+                folder / CACHE / plain_path(case["file"]),
                 case["masks"],
             )
             for case in index["cases"]

@@ -6,8 +6,10 @@ from pathlib import Path
 from neckline.dataset.folder import PRIVATE, read_json, write_json
 from neckline.dataset.reading import CACHE
 from neckline.dataset.sources import Source
+from neckline.io.guards import refusing
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import plain_path
 from neckline.outcome.whole import replacing
 
 KEY_FILE = "patients.csv"
@@ -22,11 +24,15 @@ class Register:
                 f"The data set has lost its {PRIVATE} folder, which tells who is who and who is held out. "
                 "Restore it, or use a new folder."
             )
-        stored = read_json(self._path) if self._path.exists() else {}
-        self._patients: dict[str, str] = stored.get("patients", {})
-        self._cases: dict[str, dict[str, str]] = stored.get("cases", {})
-        self.held_out: dict[str, bool] = stored.get("held_out", {})  # by patient
-        self.test_share: float = stored.get("test_share", 0.2)
+        stored = read_json(self._path) if self._path.exists() else {"patients": {}, "cases": {}, "held_out": {}}
+        with refusing(f"{_STORE} in the data set is damaged. Restore it from a backup, or use a new folder."):
+            self._patients = {key: plain_path(name) for key, name in stored["patients"].items()}
+            self._cases = {
+                key: {part: plain_path(case[part]) for part in ("case", "patient")}
+                for key, case in stored["cases"].items()
+            }
+            self.held_out: dict[str, bool] = {**stored["held_out"]}  # by patient
+            self.test_share = float(stored.get("test_share", 0.2))
 
     def enrol(self, sources: Sequence[Source], archive: Path) -> list[str]:
         """Each source's name, such as P007-2 for a patient's second case."""

@@ -9,10 +9,11 @@ from typing import Any
 from unicodedata import normalize
 
 from neckline.dataset.folder import PRIVATE
-from neckline.io.spreadsheet import Columns, Row, read_rows
+from neckline.io.spreadsheet import MAX_BYTES, Columns, Row, read_rows
 from neckline.io.tables import Table, write_csv
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
+from neckline.outcome.reading import read_bytes
 from neckline.outcome.whole import replacing
 
 _BACKUPS = "backups"
@@ -71,7 +72,10 @@ class Sheet:
 
 
 def _content(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
+    try:
+        return read_bytes(path, MAX_BYTES) if path.exists() else b""
+    except OSError as error:
+        raise RefusedError(f"Cannot read {path.name}: {error.strerror}. Close or restore it.") from error
 
 
 def _plain(cell: str) -> str:

@@ -12,6 +12,7 @@ from neckline.dataset.headers import STRUCTURES, UNKNOWN, Header, headers_in
 from neckline.io.files import entries
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
+from neckline.outcome.reading import json_object
 from neckline.parallel.steps import Failure, Step
 from neckline.parallel.workers import Workers
 
@@ -59,7 +60,7 @@ def survey(stamps: Stamps, out: Path, workers: Workers, progress: Progress) -> l
     known: dict[str, list[Header]] = {}
     for line in journal.read_bytes().splitlines():
         with suppress(ValueError, TypeError):  # the line that was being written
-            known |= {stamp: [Header(*cells) for cells in rows] for stamp, rows in json.loads(line).items()}
+            known |= {stamp: [Header(*cells) for cells in rows] for stamp, rows in json_object(line).items()}
     fresh = [path for path, stamp in stamps.items() if stamp not in known or any(map(_is_outdated, known[stamp]))]
     for paths, results in _headers(fresh, _FILES_PER_JOB, workers, progress):
         read = {stamps[path]: headers for path, headers in zip(paths, results, strict=True)}

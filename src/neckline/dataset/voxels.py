@@ -1,5 +1,6 @@
 """One case's CT and masks in one file. Masks go by number, so the file holds no text at all."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from imagecodecs import zstd_decode, zstd_encode
 
 from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import box_shape
-from neckline.io.guards import refusing
+from neckline.io.arrays import open_arrays
+from neckline.io.guards import check_shape, refusing
 
 _DAMAGED = "A file in the data set's cache is missing or damaged. Run `neckline dataset` again to restore it."
 
@@ -31,16 +33,19 @@ def write_voxels(path: Path, scan: Scan, structures: Sequence[Structure]) -> Non
 
 def read_voxels(path: Path, numbers: Mapping[str, Sequence[int]]) -> tuple[Scan, dict[str, Structure]]:
     """Under each name, the union of the masks with those numbers."""
-    with refusing(_DAMAGED), np.load(path) as stored:
+    with refusing(_DAMAGED), open_arrays(path) as stored:
         shape = stored["shape"].tolist()
+        check_shape(shape, "A cached CT")
         grid = Grid(stored["origins_mm"], stored["steps_mm"][0], stored["steps_mm"][1], shape[1], shape[2])
-        low, high = _unpacked(stored["hu"]).reshape(2, -1)
+        low, high = _unpacked(stored["hu"], 2 * math.prod(shape)).reshape(2, -1)
         hu = np.stack([low, high], axis=1).view("<i2").reshape(shape)
         boxes = [tuple(slice(*ends) for ends in box) for box in stored["boxes"].tolist()]
 
         def mask(number: int) -> Structure:
             size = box_shape(boxes[number])
-            bits = np.unpackbits(_unpacked(stored[f"mask{number}"]), count=int(np.prod(size)))
+            if (count := math.prod(size)) > hu.size:
+                raise ValueError("A mask is larger than its scan.")
+            bits = np.unpackbits(_unpacked(stored[f"mask{number}"], -(-count // 8)), count=count)
             return Structure.from_mask("", grid, bits.view(bool).reshape(size), boxes[number])
 
         return Scan(hu, grid), {name: _union(name, grid, list(map(mask, own))) for name, own in numbers.items()}
@@ -54,5 +59,6 @@ def _packed(values: np.ndarray) -> np.ndarray:
     return np.frombuffer(zstd_encode(values.tobytes(), level=1), dtype=np.uint8)
 
 
-def _unpacked(packed: np.ndarray) -> np.ndarray:
-    return np.frombuffer(zstd_decode(packed.tobytes()), dtype=np.uint8)
+def _unpacked(packed: np.ndarray, size: int) -> np.ndarray:
+    values = np.frombuffer(zstd_decode(packed.tobytes(), out=size + 1), dtype=np.uint8)
+    return values.reshape(size)

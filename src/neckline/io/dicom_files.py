@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
-from pydicom.filereader import read_partial
+from pydicom.filereader import read_dataset, read_partial
 from pydicom.multival import MultiValue
 
 from neckline.io.files import File
@@ -29,6 +29,7 @@ _IDENTITY = (
     "SeriesInstanceUID",
 )
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_BLANK_BYTES = 2**16  # more than any writer pads a file with
 
 
 def read_identity(file: File) -> Dataset:
@@ -56,6 +57,8 @@ def _complete(dataset: Dataset) -> Dataset:
     for element in dataset.values():
         if isinstance(element, RawDataElement) and len(element.value or b"") < element.length < _UNDEFINED_LENGTH:
             raise EOFError(f"The file ends within {element.tag}.")
+        if element.tag >> 16 == 0x3006 and isinstance(element.value, bytes) and element.value.endswith(bytes(16)):
+            raise EOFError(f"The file is blank from within {element.tag}.")
     return dataset
 
 
@@ -84,11 +87,15 @@ def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
         start = stream.read(1024)
         if start[128:132] != b"DICM" and (start[:2] not in _FIRST_GROUPS or not any(start[:8])):
             return Dataset()
-        deflated = uid.DeflatedExplicitVRLittleEndian.encode() in start
-        if file.size > MAX_FILE_BYTES or (deflated and _inflates_too_far(stream, start)):
+        if file.size > MAX_FILE_BYTES or _inflates_too_far(stream, start):
             raise RefusedError(f"A DICOM file is over {MAX_FILE_BYTES / 1e9:.1f} GB. Move it out of the input.")
+        if _is_blank(stream, start, file.size, is_read_whole=stop_at is None):
+            raise EOFError("The file was never filled.")
         stream.seek(0)
-        stop_when = (lambda tag, *_: stop_at(int(tag))) if stop_at else None
+
+        def stop_when(tag: int, *_: object) -> bool:
+            return not tag or (stop_at is not None and stop_at(int(tag)))  # only zeros follow a tag of zero
+
         dataset = read_partial(stream, stop_when, force=True)  # type: ignore[arg-type]
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
@@ -98,11 +105,30 @@ def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
     return dataset
 
 
+def _meta_end(start: bytes) -> int | None:
+    """As the file states it."""
+    return 144 + int.from_bytes(start[140:144], "little") if start[128:138] == b"DICM\x02\x00\x00\x00UL" else None
+
+
+def _is_blank(stream: IO[bytes], start: bytes, size: int, *, is_read_whole: bool) -> bool:
+    """A copy that broke off leaves zeros, of which pydicom would make an element or an item for every eight."""
+    if start[128:132] == b"DICM" and start[_meta_end(start) or 132 :].startswith(bytes(16)):
+        return True
+    if not is_read_whole or size < _BLANK_BYTES or uid.RTStructureSetStorage.encode() not in start[:256]:
+        return False
+    stream.seek(size - _BLANK_BYTES)
+    return stream.read(_BLANK_BYTES) == bytes(_BLANK_BYTES)
+
+
 def _inflates_too_far(stream: IO[bytes], start: bytes) -> bool:
     """pydicom inflates a deflated file in one go, so measure it first, a piece at a time."""
-    if start[128:138] != b"DICM\x02\x00\x00\x00UL":
+    deflated = uid.DeflatedExplicitVRLittleEndian
+    if deflated.encode() not in start and uid.ImplicitVRLittleEndian.encode() in start:  # how the others begin
         return False
-    stream.seek(144 + int.from_bytes(start[140:144], "little"))
+    stream.seek(132 if start[128:132] == b"DICM" else 0)
+    meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)  # type: ignore[arg-type]
+    if meta.get("TransferSyntaxUID") != deflated:
+        return False
     inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
     while size <= MAX_FILE_BYTES and (packed := stream.read(2**15)):
         size += len(inflater.decompress(packed))

@@ -1,5 +1,6 @@
 """What every DICOM file that neckline writes has in common, and writing a CT series."""
 
+import warnings
 from collections.abc import Iterable
 from copy import deepcopy
 from datetime import datetime
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.charset import convert_encodings
+from pydicom.charset import convert_encodings, decode_bytes, encode_string
 
 from neckline import __version__
 from neckline.geometry import Grid, Scan
@@ -43,7 +44,7 @@ def patient_and_study(source: Dataset, texts: Iterable[str]) -> Dataset:
             dataset.add(deepcopy(source[keyword]))
         elif keyword in _ALWAYS_PRESENT:
             setattr(dataset, keyword, None)
-    if not _can_encode("".join(texts), source):
+    if not all(_can_encode(each, source) for each in texts):
         dataset.SpecificCharacterSet = _UTF8
         dataset.PatientName = text(source, "PatientName")
         dataset.ReferringPhysicianName = text(source, "ReferringPhysicianName")
@@ -102,11 +103,11 @@ def _ct_header(grid: Grid, patient_name: str, patient_id: str, description: str)
 
 
 def _can_encode(characters: str, source: Dataset) -> bool:
-    declared = source.get("SpecificCharacterSet")
-    encodings = convert_encodings(declared) if declared else []
+    if characters.isascii():
+        return True
+    encodings = convert_encodings(source.get("SpecificCharacterSet") or None)
     # pydicom stands Latin-1 in for the default repertoire, which is ASCII alone.
-    encodings = [encoding for encoding in encodings if encoding != "iso8859"]
-    return all(
-        character.isascii() or any(character.encode(encoding, "ignore") for encoding in encodings)
-        for character in set(characters)
-    )
+    if "iso8859" in encodings and any("\x7f" < character <= "\xff" for character in characters):
+        return False
+    with warnings.catch_warnings(action="ignore"):  # it warns, and writes question marks
+        return decode_bytes(encode_string(characters, encodings), encodings, set()) == characters

@@ -1,6 +1,5 @@
 """Structures from label maps, 3D Slicer segmentations and folders of masks."""
 
-import html
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -91,7 +90,7 @@ def _slicer_segments(volume: Volume) -> Iterator[Structure]:
         # Before segments shared layers, each had its own, with any value for inside.
         layer = volume.layers[int(segment.get("Layer", 0 if "LabelValue" in segment else number))]
         mask = layer == int(segment["LabelValue"]) if "LabelValue" in segment else layer != 0
-        name, origin = unmarked(html.unescape(segment.get("Name") or segment["ID"]), Origin.DRAWN)
+        name, origin = unmarked(segment.get("Name") or segment["ID"], Origin.DRAWN)
         yield Structure.from_mask(name, volume.grid, mask, origin=origin, colour=_colour(segment))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from neckline.geometry import Origin, Structure
+from neckline.io.guards import MAX_NAME_LENGTH
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
 
@@ -15,7 +16,7 @@ _NO_ROOM = (15, 16)  # lengths that fit TG-263's 16 characters, but not with two
 _UNSAFE = re.compile(
     r'[\x00-\x1f\x7f<>:"/\\|?*%]|^[. ]|[. ]$|\.(?=seg$)'
     # The first letter of Windows' devices, and of the files in a case that are not masks.
-    r"|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$)|ct$|dose$).",
+    r"|^(?=(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[\d¹²³]) *(?:\.|$)|ct$|dose$).",
     re.IGNORECASE,
 )
 
@@ -26,6 +27,8 @@ def marked_name(structure: Structure) -> str:
 
 def unmarked(name: str, origin: Origin) -> tuple[str, Origin]:
     """The name without the mark of an estimate, and `origin` unless that mark overrules it."""
+    if len(name) > MAX_NAME_LENGTH:
+        raise RefusedError(f"A structure's name has over {MAX_NAME_LENGTH:,} characters. Shorten it.")
     if name.endswith("^e") and len(name) > 2:
         return name[:-2], Origin.ESTIMATED
     if name.endswith("^") and len(name) - 1 in _NO_ROOM:
@@ -38,12 +41,13 @@ def dicom_names(structures: Iterable[Structure]) -> tuple[list[str], list[Findin
     structures = list(structures)
     wanted = {marked_name(structure).casefold() for structure in structures}
     names: list[str] = []
-    findings = []
+    findings, taken, copies = [], set(), dict[str, int]()
     for structure in structures:
-        name, copy = _long_string(structure, ""), 1
-        while name.casefold() in map(str.casefold, names) or (copy > 1 and name.casefold() in wanted):
-            copy += 1
-            name = _long_string(structure, f"_{copy}")
+        name = plain = _long_string(structure, "")
+        while name.casefold() in taken or (name != plain and name.casefold() in wanted):
+            copies[plain] = copies.get(plain, 1) + 1
+            name = _long_string(structure, f"_{copies[plain]}")
+        taken.add(name.casefold())
         if name != marked_name(structure):
             message = f"{structure.name} is written as {name}: DICOM names must be distinct, plain and short."
             findings.append(Finding(Severity.CHECK, "renamed", message, structure.name))
@@ -65,6 +69,7 @@ def file_stems(structures: Iterable[Structure]) -> list[str]:
 
 
 def name_of_file(stem: str) -> str:
+    stem = stem.encode(errors="replace").decode()  # bytes of another encoding, which no output could hold
     # Only ASCII is ever escaped, so other people's names such as "Iso 95%CI" stay as they are.
     return re.sub("%[0-7][0-9A-F]", lambda found: unquote(found[0]), re.sub(r"%%\d+$", "", stem))
 

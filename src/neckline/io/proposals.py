@@ -19,6 +19,7 @@ from neckline.outcome.errors import RefusedError
 PROPOSALS = "proposals"  # the record's folder: one within it for each key of a CT, and there a file for each result
 FORMAT = 1
 _SUFFIX = ".json.gz"
+_MOST_BYTES = 32_000_000  # ten times that of 150 structures on 300 slices each
 _KEY = re.compile("[0-9a-f]{32}")
 
 
@@ -69,7 +70,8 @@ def read_proposals(files: Iterable[Path]) -> list[Proposed]:
     found = []
     for path in {path.name: path for path in files}.values():
         with refusing(f"The record of proposals is damaged at {path.parent.name}. Restore it, or remove that folder."):
-            stored = json.loads(gzip.decompress(path.read_bytes()))
+            with gzip.open(path) as stream:
+                stored = json.loads(stream.read(_MOST_BYTES))
             if stored["format"] != FORMAT:
                 raise RefusedError("The record of proposals is from a newer neckline. Upgrade.")
             for roi in stored["rois"]:

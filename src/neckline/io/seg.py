@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pydicom.pixels import iter_pixels
 
 from neckline.geometry import Grid, Origin, Structure
-from neckline.geometry.boxes import bounding_box
+from neckline.geometry.boxes import bounding_box, box_shape, box_start, enclosing, shifted
 from neckline.geometry.structure import Colour
 from neckline.io.dicom_codecs import plugin_for
 from neckline.io.dicom_files import text
@@ -100,12 +100,13 @@ def _masks(frame: Frame, pixels: np.ndarray) -> list[tuple[int, np.ndarray]]:
 
 
 def _structure(item: Dataset, patches: list[_Patch], grid: Grid) -> Structure:
-    mask = np.zeros(grid.shape, dtype=bool)
+    held = enclosing(box for box, _ in patches) or (slice(0, 1),) * 3
+    mask = np.zeros(box_shape(held), dtype=bool)
     for box, patch in patches:
-        mask[box] |= patch
+        mask[shifted(box, -box_start(held))] |= patch
     origin = Origin.PREDICTED if text(item, "SegmentAlgorithmType") == "AUTOMATIC" else Origin.DRAWN
     name, origin = unmarked(text(item, "SegmentLabel") or f"Segment_{item.SegmentNumber}", origin)
-    return Structure.from_mask(name, grid, mask, origin=origin, colour=_colour(item))
+    return Structure.from_mask(name, grid, mask, held, origin=origin, colour=_colour(item))
 
 
 def _colour(item: Dataset) -> Colour | None:

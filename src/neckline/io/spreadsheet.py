@@ -10,11 +10,14 @@ from itertools import islice
 from pathlib import Path
 
 from neckline.io.guards import refusing
+from neckline.io.zips import can_unpack
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_bytes
 
 MAX_BYTES = 50_000_000  # of text, or of a workbook once unpacked
 MAX_ROWS = 200_000
 MAX_COLUMNS = 200
+MAX_LINE_LENGTH = 100_000
 _HEADER_WITHIN_ROWS = 50
 _SEPARATORS = ",;\t|"
 
@@ -45,7 +48,8 @@ def read_rows(path: Path, columns: Columns) -> list[Row]:
     """From every sheet that has the columns. Titles above the header, empty rows and other columns are passed over."""
     with refusing("The spreadsheet cannot be read. Check the path, and save it as xlsx or as CSV UTF-8."):
         _check_size(path.stat().st_size)
-        sheets = _workbook(path) if zipfile.is_zipfile(path) else _text(path, columns)
+        file = io.BytesIO(read_bytes(path))
+        sheets = _workbook(file) if zipfile.is_zipfile(file) else _text(file.getvalue(), columns)
         tables = [_below_header(label, rows, columns) for label, rows in sheets]
     if all(table is None for table in tables):
         raise RefusedError(f"The spreadsheet has no header row with {columns.needed}. Name its columns so.")
@@ -57,11 +61,18 @@ def _check_size(size: int) -> None:
         raise RefusedError(f"The spreadsheet holds over {MAX_BYTES // 10**6} MB. Copy the table to a file of its own.")
 
 
-def _text(path: Path, columns: Columns) -> Iterator[tuple[str, Iterable[Cells]]]:
-    text = path.read_text(encoding="utf-8-sig")
+def _text(data: bytes, columns: Columns) -> Iterator[tuple[str, Iterable[Cells]]]:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RefusedError(
+            "The spreadsheet is neither xlsx nor UTF-8 text. Save it as xlsx or as CSV UTF-8."
+        ) from error
+    if max(map(len, text.splitlines()), default=0) > MAX_LINE_LENGTH:
+        raise RefusedError(f"The spreadsheet has a line of over {MAX_LINE_LENGTH:,} characters. Save it as CSV UTF-8.")
 
     def split(separator: str) -> Iterator[Cells]:
-        return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
     for separator in _SEPARATORS:
         if any(map(columns.are_in, islice(split(separator), _HEADER_WITHIN_ROWS))):
@@ -69,15 +80,20 @@ def _text(path: Path, columns: Columns) -> Iterator[tuple[str, Iterable[Cells]]]
             return
 
 
-def _workbook(path: Path) -> Iterator[tuple[str, Iterable[Cells]]]:
+def _workbook(file: io.BytesIO) -> Iterator[tuple[str, Iterable[Cells]]]:
     from openpyxl import load_workbook
 
-    with path.open("rb") as file:
-        _check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-        for number, sheet in enumerate(load_workbook(file, read_only=True, data_only=True).worksheets, 1):
-            sheet.reset_dimensions()  # some programs state a wrong size, which would drop rows
-            rows = sheet.iter_rows(max_col=MAX_COLUMNS, values_only=True)
-            yield f"Sheet {number}, row", (["" if value is None else str(value) for value in row] for row in rows)
+    archive = zipfile.ZipFile(file)
+    _check_size(sum(member.file_size for member in archive.infolist()))
+    if not can_unpack(archive.infolist()) or archive.testzip():  # openpyxl trusts the stated sizes
+        raise ValueError("The workbook is damaged.")
+    for number, sheet in enumerate(load_workbook(file, read_only=True, data_only=True).worksheets, 1):
+        sheet.reset_dimensions()  # some programs state a wrong size, which would drop rows
+        yield f"Sheet {number}, row", map(_as_text, sheet.iter_rows(max_col=MAX_COLUMNS, values_only=True))
+
+
+def _as_text(row: Sequence[object]) -> Cells:
+    return [] if row.count(None) == len(row) else ["" if value is None else str(value) for value in row]
 
 
 def _below_header(label: str, rows: Iterable[Cells], columns: Columns) -> list[Row] | None:

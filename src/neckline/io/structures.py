@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from neckline.geometry import Grid, Scan, Structure, StructureSet
+from neckline.geometry import Grid, Origin, Scan, Structure, StructureSet
 from neckline.geometry.regrid import evenly_spaced, is_nearly_regular, moved, upright, upright_scan
 from neckline.geometry.resample import resampled
 from neckline.geometry.scan import AIR_HU
 from neckline.io.ct import Ct
 from neckline.io.files import files_in
-from neckline.io.formats import StructureFormat
+from neckline.io.formats import StructureFormat, stem
 from neckline.io.guards import check_shape, refusing
 from neckline.io.masks import mask_files, origin_note, read_masks
-from neckline.io.names import file_stems
+from neckline.io.names import file_stems, name_of_file, unmarked
 from neckline.io.placing import OUTSIDE_SCAN, masks_on
 from neckline.io.stored import MASK_FOLDER, Stored, mask_folder, read_stored
 from neckline.io.volumes import is_sheared, write_scan, write_volume
@@ -134,12 +134,16 @@ def read_back(folder: Path, ct: Ct, format: StructureFormat, names: Collection[s
     if format.is_dicom:
         stored = read_stored(folder / f"{format}.dcm", ct.scan.grid)
     else:
-        files = [file for file in mask_files(folder / MASK_FOLDER) if file.name.startswith(tuple(names))]
+        files = [file for file in mask_files(folder / MASK_FOLDER) if _name_in(file) in names]
         stored = Stored(tuple(mask for file in files for mask in read_masks(file)))
     if stored.rtstruct:
         rois = tuple(roi for roi in stored.rtstruct.rois if roi.name in names)
         stored = replace(stored, rtstruct=replace(stored.rtstruct, rois=rois))
     return on_grid(replace(stored, masks=tuple(mask for mask in stored.masks if mask.name in names)), ct)[0]
+
+
+def _name_in(file: Path) -> str:
+    return unmarked(name_of_file(stem(file)), Origin.DRAWN)[0]
 
 
 def _on(grid: Grid, structures: StructureSet) -> StructureSet:

@@ -45,7 +45,9 @@ def write_xlsx(path: Path, sheets: Mapping[str, Table]) -> None:
             for number, row in enumerate(table.cells()):
                 widths = [max(width, len(str(cell))) for width, cell in zip(widths, row, strict=True)]
                 for column, cell in enumerate(row):
-                    if isinstance(cell, str) or cell in (math.inf, -math.inf):  # a workbook has no infinite number
+                    if isinstance(cell, str) and cell.startswith("<r>") and cell.endswith("</r>"):
+                        sheet.write_rich_string(number, column, "<", "r", cell[2:])  # whole, it would pass for XML
+                    elif isinstance(cell, str) or cell in (math.inf, -math.inf):  # a workbook has no infinite number
                         sheet.write_string(number, column, str(cell), None if number else bold)
                     elif cell is not None:
                         sheet.write_number(number, column, cell)

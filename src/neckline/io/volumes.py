@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gzip
+import math
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 
 from neckline.geometry import Grid, Scan
 from neckline.geometry.regrid import is_nearly_regular
-from neckline.io.guards import MAX_COORDINATE_MM, check_shape, refusing
+from neckline.io.guards import MAX_COORDINATE_MM, MAX_HEADER_BYTES, check_count, check_shape, refusing
 from neckline.outcome.errors import RefusedError
 
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -23,6 +25,7 @@ _NRRD_SPACES = {
     **dict.fromkeys(("right-anterior-superior", "ras"), (-1, -1, 1)),
     **dict.fromkeys(("left-anterior-superior", "las"), (1, -1, 1)),
 }
+_MOST_INFLATION = 1032  # of any gzip stream
 _FORMS_AGREE_MM = 1.0  # a quaternion in single precision is this rough across a scan
 
 
@@ -39,6 +42,8 @@ class Volume:
 def read_volume(path: Path, what: str) -> Volume:
     """`what` names the file in messages, as the subject of a sentence."""
     with refusing(f"{what} is cut short, damaged, or not the format that its name says. Export or copy it again."):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ValueError("A pipe or a device may never end.")
         volume = _read_nrrd(path, what) if path.suffix.lower() == ".nrrd" else _read_nifti(path, what)
     if volume.layers.dtype.kind not in "iuf":
         raise RefusedError(f"{what} holds colours or complex numbers. Export it with one plain number per voxel.")
@@ -74,14 +79,18 @@ def _read_nifti(path: Path, what: str) -> Volume:
         stream.seek(0)
         kind: Any = nibabel.Nifti2Header if is_second_version else nibabel.Nifti1Header
         # Unchecked, because nibabel's check mends a header by guessing.
-        header = kind.from_fileobj(stream, check=False)
+        header = kind(stream.read(kind.sizeof_hdr), check=False)
         if header["magic"] != kind.single_magic:
             raise ValueError("Not a single NIfTI file.")
         shape = header.get_data_shape()
         _check_dimensions(shape, what)
         grid = _grid(_RAS_TO_LPS @ _nifti_affine(header, what), header.get_xyzt_units()[0], shape, what)
+        offset, size = header.get_data_offset(), math.prod(shape) * header.get_data_dtype().itemsize
+        room = path.stat().st_size * (_MOST_INFLATION if isinstance(stream, gzip.GzipFile) else 1)
+        if offset > MAX_HEADER_BYTES or size > room:
+            raise EOFError("The file is too small for its voxels.")
         stored = np.empty((int(np.prod(shape[3:])), *grid.shape), dtype=header.get_data_dtype())
-        stream.seek(max(header.get_data_offset(), kind.single_vox_offset))
+        stream.seek(max(offset, kind.single_vox_offset))
         if any(stream.readinto(plane.data) != plane.nbytes for layer in stored for plane in layer):
             raise EOFError("The voxels end early.")
         stream.read(1)  # makes gzip compare its checksum
@@ -111,12 +120,10 @@ def _nifti_affine(header: Any, what: str) -> np.ndarray:
 
 
 def _read_nrrd(path: Path, what: str) -> Volume:
-    import nrrd
+    from neckline.io import nrrd_data
 
     with path.open("rb") as stream:
-        header = nrrd.read_header(
-            line.decode("utf-8", "replace").encode("ascii", "xmlcharrefreplace") for line in stream
-        )
+        header = nrrd_data.read_header(stream)
         if "data file" in header or "datafile" in header:
             raise RefusedError(f"{what} keeps its voxels in another file. Save it as a single .nrrd file.")
         affine, spatial = _nrrd_affine(header, what)
@@ -125,7 +132,7 @@ def _read_nrrd(path: Path, what: str) -> Volume:
         _check_dimensions(shape, what)
         units = set(header.get("space units", [""])[:3])
         grid = _grid(affine, units.pop() if len(units) == 1 else "mixed", shape, what)
-        stored = nrrd.read_data(header, stream, str(path))
+        stored = nrrd_data.read_voxels(header, stream, path.stat().st_size)
     return Volume(stored.transpose(order).T.reshape(-1, *grid.shape), grid, notes=header)
 
 
@@ -150,6 +157,7 @@ def _check_dimensions(shape: Any, what: str) -> None:
     if len(shape) < 3:
         raise RefusedError(f"{what} is not a three-dimensional image. Export the whole volume.")
     check_shape(shape, what)
+    check_count(math.prod(shape[3:]), what)
 
 
 def _grid(affine: np.ndarray, unit: str, shape: Any, what: str) -> Grid:

@@ -12,7 +12,10 @@ import numpy as np
 
 from neckline.anatomy.catalogue import mirror_name, side
 from neckline.geometry import Grid
+from neckline.io.arrays import open_arrays
+from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import MAX_WEIGHTS_BYTES, read_bytes
 from neckline.outcome.settings import Strict, read_toml
 
 RULES_NAME = "atlas.toml"
@@ -132,7 +135,8 @@ class Atlas:
         return float(self._array(f"{mirror_name(name) if side(name) < 0 else name}.misfit"))
 
     def _array(self, key: str) -> np.ndarray:
-        with np.load(io.BytesIO(self.images)) as arrays:
+        damaged = f"The model's {IMAGES_NAME} is damaged. Copy the model again."
+        with refusing(damaged), open_arrays(io.BytesIO(self.images)) as arrays:
             if key not in arrays:
                 raise RefusedError(f"{RULES_NAME} needs '{key}', which {IMAGES_NAME} lacks. Copy the model again.")
             return arrays[key]
@@ -141,7 +145,7 @@ class Atlas:
 def read_atlas(folder: Path) -> Atlas | None:
     if not (folder / RULES_NAME).exists():
         return None
-    rules, images = read_toml(folder / RULES_NAME, Rules), (folder / IMAGES_NAME).read_bytes()
+    rules, images = read_toml(folder / RULES_NAME, Rules), read_bytes(folder / IMAGES_NAME, MAX_WEIGHTS_BYTES)
     if hashlib.sha256(images).hexdigest() != rules.sha256:
         raise RefusedError(f"The model's {IMAGES_NAME} is damaged: its checksum differs. Copy the model again.")
     return Atlas(rules, images)

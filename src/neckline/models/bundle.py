@@ -10,6 +10,7 @@ from neckline.anatomy.catalogue import can_mirror, side
 from neckline.geometry.resample import Interpolation
 from neckline.models.atlas import RULES_NAME, Atlas, read_atlas
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import MAX_WEIGHTS_BYTES, json_object, read_bytes
 from neckline.outcome.settings import Strict, validated
 
 BUNDLE_FORMATS = (1, 2)
@@ -141,15 +142,15 @@ class Bundle:
 
 def read_bundle(folder: Path = BUILT_IN) -> Bundle:
     try:
-        text = (folder / DESCRIPTION_NAME).read_bytes()
-        content = json.loads(text)
+        text = read_bytes(folder / DESCRIPTION_NAME)
+        content = json_object(text)
         if content.get("kind") == TARGET_KIND:
             raise RefusedError(f"'{folder.name}' draws a target, not anatomy. Use it with `neckline targets --model`.")
         if content["format"] not in BUNDLE_FORMATS:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         description = validated(content, Description, DESCRIPTION_NAME)
         members = [member for stage in description.stages for member in stage.members]
-        networks = {member.network: (folder / member.network).read_bytes() for member in members}
+        networks = {member.network: read_bytes(folder / member.network, MAX_WEIGHTS_BYTES) for member in members}
         if atlas := read_atlas(folder):
             text += (folder / RULES_NAME).read_bytes()
     except (OSError, ValueError, KeyError, TypeError) as error:

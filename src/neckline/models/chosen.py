@@ -1,6 +1,5 @@
 """The models of one run, and the order in which they are asked for a structure."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from neckline.models.listed import ListedModel, read_listed
 from neckline.models.listing import BUILT_IN_RANK, LISTING_NAME, shipped_listings
 from neckline.models.store import installed_folders
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_object
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def _predicted(model: Bundle | ListedModel) -> Collection[str]:
 def kind_of(folder: Path) -> str | None:
     """None for a bundle of the usual kind, and for whatever `read_bundle` will refuse with the cause."""
     try:
-        content = json.loads((folder / DESCRIPTION_NAME).read_bytes())
+        content = read_object(folder / DESCRIPTION_NAME)
         return str(content["kind"]) if content["format"] == IMPORTED_FORMAT else None
     except (OSError, ValueError, KeyError, TypeError):
         return None

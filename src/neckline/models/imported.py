@@ -9,6 +9,7 @@ from typing import Literal
 
 from neckline.models.bundle import DESCRIPTION_NAME, Triple
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import MAX_WEIGHTS_BYTES, json_object, read_bytes
 from neckline.outcome.settings import Strict, validated
 
 IMPORTED_FORMAT = 3
@@ -151,7 +152,7 @@ class ImportedModel:
     def network(self, fold: Fold) -> bytes:
         """Read and checked only now, since each is 100 MB or more."""
         try:
-            onnx = (self.folder / fold.network).read_bytes()
+            onnx = read_bytes(self.folder / fold.network, MAX_WEIGHTS_BYTES)
         except OSError as error:
             raise RefusedError(f"Cannot read the model's {fold.network}. Install or import it again.") from error
         if hashlib.sha256(onnx).hexdigest() != fold.sha256:
@@ -167,8 +168,8 @@ def read_imported(folder: Path) -> ImportedModel:
         f"{IMPORTED_FORMAT} and the networks named there. Install or import it again."
     )
     try:
-        text = (folder / DESCRIPTION_NAME).read_bytes()
-        content = json.loads(text)
+        text = read_bytes(folder / DESCRIPTION_NAME)
+        content = json_object(text)
         if content["format"] > IMPORTED_FORMAT:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from neckline.anatomy.catalogue import BODY, Place, side
@@ -10,6 +10,7 @@ from neckline.anatomy.template import Choice, Template
 from neckline.models.bundle import BUILT_IN, Triple
 from neckline.models.imported import Handling
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import is_plain_path
 from neckline.outcome.settings import Strict, nearest, read_toml
 
 LISTING_FORMAT = 1
@@ -166,12 +167,6 @@ def check_structure_names(names: list[str]) -> None:
     Template(tuple(Choice(name, name) for name in names), longest_name=_LONGEST_STRUCTURE_NAME)
     if any(name != name.strip() or name.casefold() == BODY.casefold() for name in names):
         raise ValueError(f"{BODY} always comes from the image, and a name has no spaces around it")
-
-
-def is_plain_path(text: str) -> bool:
-    """Whether it stays inside the folder that it is joined to, on every system."""
-    path = PurePosixPath(text)
-    return bool(path.parts) and not (path.is_absolute() or ".." in path.parts or {":", "\\"} & set(text))
 
 
 def read_listing(path: Path) -> Listing:

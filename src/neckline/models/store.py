@@ -11,6 +11,7 @@ from platformdirs import user_data_path
 
 from neckline.models.bundle import DESCRIPTION_NAME
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_object
 from neckline.outcome.settings import Strict, validated
 from neckline.outcome.whole import replacing
 
@@ -40,7 +41,7 @@ def installed_folders() -> dict[str, Path]:
 def recorded_checksums() -> dict[str, str]:
     """They outlast the model, so that installing it again is held to the same file."""
     try:
-        content = json.loads((models_folder() / CHECKSUMS_NAME).read_bytes())
+        content = read_object(models_folder() / CHECKSUMS_NAME)
         if content["format"] > 1:
             raise RefusedError(f"{CHECKSUMS_NAME} is from a later release. Upgrade neckline.")
     except FileNotFoundError:

@@ -1,5 +1,6 @@
 """Taking from a published archive what conversion needs, and nothing else."""
 
+import lzma
 import re
 import shutil
 import stat
@@ -10,18 +11,29 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from neckline.io.files import is_bomb
 from neckline.io.guards import MAX_FILES
 from neckline.io.split_zip import open_zip
-from neckline.models.listing import FOLD, is_plain_path
+from neckline.io.zips import can_unpack, is_bomb
+from neckline.models.listing import FOLD
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress, silent
+from neckline.outcome.reading import is_plain_path
 
 PLANS = "plans.json", "plans.pkl"  # of nnU-Net's versions 2 and 1
 FINAL_WEIGHTS = "checkpoint_final.pth", "model_final_checkpoint.model"
 _PLANS = r"plans\.json|plans\.pkl|dataset\.json"
 _WEIGHTS = r"checkpoint_final\.pth|model_final_checkpoint\.model(\.pkl)?"
-_DAMAGE = zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, IndexError, RuntimeError
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OverflowError,
+    struct.error,
+    EOFError,
+    ValueError,
+    IndexError,
+    RuntimeError,
+)
 
 
 class BadArchiveError(RefusedError):
@@ -48,7 +60,7 @@ def unpack(
             for folder, place in places.items()
             for name, member in _needed(members, folder, folds).items()
         }
-        if is_bomb(list(wanted.values())):
+        if is_bomb(archive, list(wanted.values())):
             raise BadArchiveError("The archive would unpack to far more than a model of its size. Do not use it.")
         check_space(into, 2 * sum(member.file_size for member in wanted.values()))  # also for the converted
         for number, (path, member) in enumerate(wanted.items()):
@@ -83,6 +95,8 @@ def _opened(volumes: Sequence[Path]) -> Iterator[zipfile.ZipFile]:
 def _checked(members: list[zipfile.ZipInfo]) -> dict[PurePosixPath, zipfile.ZipInfo]:
     if len(members) > MAX_FILES:
         raise BadArchiveError(f"The archive holds over {MAX_FILES:,} files, so it is no model.")
+    if not can_unpack(members):
+        raise RefusedError("The archive is compressed in a way that cannot be read. Unpack it and import the folder.")
     found: dict[PurePosixPath, zipfile.ZipInfo] = {}
     for member in members:
         path = PurePosixPath(member.filename.replace("\\", "/"))

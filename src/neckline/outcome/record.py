@@ -13,6 +13,7 @@ from typing import Any
 
 from neckline import __version__
 from neckline.outcome.findings import Finding, most_urgent_first
+from neckline.outcome.reading import read_object
 
 RECORD_NAME = "run.json"
 RECORD_FORMAT = 1
@@ -51,19 +52,23 @@ class RunRecord:
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    """Empty if the folder has none."""
+    """Empty if the folder has none, or one that is damaged."""
     try:
-        return dict(json.loads((folder / RECORD_NAME).read_text(encoding="utf-8")))
-    except (OSError, ValueError, TypeError):
+        record = read_object(folder / RECORD_NAME)
+        results = record.get("results", {})
+        is_sound = isinstance(results.get("recipe", {}), dict) and isinstance(record.get("outputs", []), list)
+    except (OSError, ValueError, AttributeError):
         return {}
+    return record if is_sound else {}
 
 
 def recorded_outputs(folder: Path) -> set[Path]:
     """The files in `folder` that an earlier run wrote; none if it has no record of ours."""
     try:
-        return {folder / name for name in [*read_record(folder)["outputs"], RECORD_NAME]}
+        paths = [Path(name) for name in [*read_record(folder)["outputs"], RECORD_NAME]]
     except (KeyError, TypeError):
         return set()
+    return set() if any(path.anchor or ".." in path.parts for path in paths) else {folder / path for path in paths}
 
 
 def is_as_written(folder: Path) -> bool:

@@ -1,14 +1,19 @@
 """Reading files that people edit into validated dataclasses."""
 
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_bytes
 
 T = TypeVar("T")
 MAX_SETTINGS_BYTES = 4_000_000
+_LONGEST_CAUSE = 600
+# tomllib's time and memory grow with the square of the number of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 _PLAIN_CAUSES = {"unexpected_keyword_argument": "unknown setting", "tuple_type": "write a list, in square brackets"}
 
 
@@ -21,14 +26,31 @@ class Strict:
 def read_toml(path: Path, kind: type[T]) -> T:
     """`kind` is a dataclass, whose `__post_init__` may raise ValueError to refuse a value."""
     try:
+        text = settings_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RefusedError(f"{path.name} is not text in UTF-8. Save it with the encoding UTF-8.") from error
+    return validated(parsed_toml(re.sub(r"\r\n?", "\n", text), path.name), kind, path.name)
+
+
+def settings_bytes(path: Path) -> bytes:
+    try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise RefusedError(f"{path.name} is over {MAX_SETTINGS_BYTES // 10**6} MB, so it is not a settings file.")
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return read_bytes(path)
     except OSError as error:
         raise RefusedError(f"Cannot read {path.name}: {error.strerror}. Check the path.") from error
+
+
+def parsed_toml(text: str, source: str) -> dict[str, Any]:
+    too_deep = RefusedError(f"{source} is nested too deeply for a settings file. Check that it is the right file.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
+    try:
+        return tomllib.loads(text)
+    except RecursionError as error:
+        raise too_deep from error
     except ValueError as error:
-        raise RefusedError(f"{path.name} is not valid TOML in UTF-8: {error}. Correct it and run again.") from error
-    return validated(content, kind, path.name)
+        raise RefusedError(f"{source} is not valid TOML: {_brief(str(error))}. Correct it and run again.") from error
 
 
 def shipped_or_own(name_or_path: str | Path, folder: Path, what: str) -> Path:
@@ -51,7 +73,13 @@ def validated(content: Mapping[str, Any], kind: type[T], source: str) -> T:
 def _explained(fault: Mapping[str, Any]) -> str:
     place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
     cause = _PLAIN_CAUSES.get(fault["type"], fault["msg"]).removeprefix("Value error, ")
-    return f"at {place}: {cause}" if place else cause
+    return _brief(f"at {place}: {cause}" if place else cause)
+
+
+def _brief(cause: str) -> str:
+    """It may quote a key or a value of any length."""
+    half = _LONGEST_CAUSE // 2
+    return cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:half]} ... {cause[-half:]}"
 
 
 def nearest(typed: str, known: Sequence[str]) -> list[str]:

@@ -33,7 +33,7 @@ def pictures_of(suspects: Sequence[Label], voxels: Mapping[str, Path], out: Path
 
 
 def _kept(path: Path) -> list[Picture]:
-    with suppress(RefusedError):
+    with suppress(RefusedError, KeyError, TypeError):
         return [Picture(**{**each, "plane": Plane(**each["plane"])}) for each in read_json(path)]
     return []
 

@@ -59,7 +59,7 @@ def _dice(row: Row) -> float:
 
 
 def _kept(path: Path, draw: Callable[[], list[Picture]]) -> list[Picture]:
-    with suppress(RefusedError):
+    with suppress(RefusedError, KeyError, TypeError):
         if stored := read_json(path):
             return [Picture(**{**each, "plane": Plane(**each["plane"])}) for each in stored["pictures"]]
     pictures = draw()

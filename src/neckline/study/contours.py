@@ -9,6 +9,8 @@ import numpy as np
 
 from neckline.geometry import Grid, Structure
 from neckline.geometry.boxes import box_shape
+from neckline.io.arrays import open_arrays
+from neckline.io.guards import check_shape
 from neckline.outcome.whole import replacing
 
 
@@ -45,11 +47,12 @@ def write_contours(path: Path, contours: Mapping[str, Structure]) -> None:
 
 
 def read_contour(path: Path, key: str, name: str) -> Structure:
-    with np.load(path) as arrays:
+    with open_arrays(path) as arrays:
         stored = arrays[f"{key}.grid"]
         grid = Grid(stored[3:], stored[1], stored[2], int(stored[0, 0]), int(stored[0, 1]), float(stored[0, 2]))
         box = tuple(slice(*ends) for ends in arrays[f"{key}.box"].tolist())
         shape = box_shape(box)
+        check_shape([size or 1 for size in shape], "A stored contour")
         mask = np.unpackbits(arrays[f"{key}.mask"], count=int(np.prod(shape))).reshape(shape).view(bool)
         outlines = None
         if f"{key}.points" in arrays:

@@ -11,6 +11,7 @@ from neckline.geometry import Scan, Structure
 from neckline.io.ct import read_ct
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import plain_path
 from neckline.study.contours import read_contour
 from neckline.study.private import PRIVATE, private_folder, read_json, write_json
 
@@ -108,6 +109,7 @@ def read_inventory(out: Path) -> Inventory:
                 Contour(stored["pseudonym"], source, structure, State(state), sha256, tuple(parts))
                 for source, structure, state, sha256, parts in stored["contours"]
             )
+            plain_path(stored["pseudonym"]), plain_path(stored["file"])
             patients.append(Patient(**{**stored, "contours": contours}))
         sources = tuple(content["sources"])
         return Inventory(out, sources[0], sources, tuple(content["structures"]), tuple(patients))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Severity
+from neckline.outcome.reading import plain_path
 from neckline.study.findings import StudyFinding
 from neckline.study.inventory import State
 from neckline.study.measures import Row
@@ -44,7 +45,7 @@ class Measured:
     @classmethod
     def read(cls, path: Path) -> Measured | None:
         """None if it is absent or unusable: it can be computed again."""
-        with suppress(RefusedError, KeyError, TypeError, ValueError):
+        with suppress(RefusedError, KeyError, TypeError, ValueError, AttributeError):
             if stored := read_json(path):
                 stored["contours"] = {
                     source: {name: _held(held) for name, held in of_source.items()}
@@ -56,6 +57,7 @@ class Measured:
                 stored["findings"] = [
                     StudyFinding(**{**each, "severity": Severity(each["severity"])}) for each in stored["findings"]
                 ]
+                plain_path(stored["contours_file"])
                 return cls(**stored)
         return None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_object
 from neckline.outcome.whole import replacing
 
 PRIVATE = "private"
@@ -26,11 +27,11 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 def read_json(path: Path) -> dict[str, Any] | None:
     """None if there is no such file."""
     try:
-        content = json.loads(path.read_text(encoding="utf-8"))
+        content = read_object(path)
         version = content.pop("format")
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError) as error:
         raise RefusedError(
             f"{path.name} in the study's {PRIVATE} folder is damaged or another user's. Restore it from a backup, "
             "or run the study into a new folder."

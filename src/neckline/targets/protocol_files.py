@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 from neckline.anatomy.catalogue import catalogue, sided
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import nearest, validated
+from neckline.outcome.settings import nearest, parsed_toml, validated
 from neckline.targets.protocol import AIR, LEVEL_PREFIX, OUTSIDE, Crop, Outline, Protocol, Region, Rule, SmallNodes
 from neckline.targets.protocol_text import read_text, with_lines
 
@@ -61,10 +60,9 @@ def read_protocol(name_or_path: str | Path) -> Protocol:
 
 def _read(path: Path) -> Protocol:
     text = read_text(path)
+    content = parsed_toml(text, path.name)
     try:
-        protocol = validated(tomllib.loads(text), Protocol, path.name)
-    except tomllib.TOMLDecodeError as error:
-        raise RefusedError(f"{path.name} is not valid TOML: {error}. Correct it and run again.") from error
+        protocol = validated(content, Protocol, path.name)
     except RefusedError as error:
         raise RefusedError(with_lines(str(error), text)) from error
     return protocol

@@ -4,18 +4,12 @@ import codecs
 import re
 from pathlib import Path
 
-from neckline.outcome.errors import RefusedError
-from neckline.outcome.settings import MAX_SETTINGS_BYTES
+from neckline.outcome.settings import settings_bytes
 
 
 def read_text(path: Path) -> str:
     """PowerShell's `>` writes UTF-16, and Notepad once wrote Windows-1252."""
-    try:
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise RefusedError(f"{path.name} is over {MAX_SETTINGS_BYTES // 10**6} MB, so it is not a protocol.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise RefusedError(f"Cannot read {path.name}: {error.strerror}. Check the path.") from error
+    data = settings_bytes(path)
     try:
         text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError:

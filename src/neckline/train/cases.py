@@ -10,6 +10,7 @@ from neckline.outcome.findings import Finding, Severity
 from neckline.outcome.progress import Progress
 from neckline.train.pack import Pack
 from neckline.train.packing import ReducedCase, packed, reduced
+from neckline.train.patients import by_true_patient
 from neckline.train.recipe import Recipe
 from neckline.train.sources import Source
 from neckline.train.splits import folds_of
@@ -26,11 +27,11 @@ def read_cases(sources: Sequence[Source], recipe: Recipe, progress: Progress) ->
     """Held-out patients never enter the pack."""
     sources, wanted = [source for source in sources if not source.held_out], list(recipe.structures)
     usable: dict[Source, ReducedCase] = {}
-    findings = []
+    findings, marks = [], {}
     for number, source in enumerate(sources):
         progress("Reading cases", number / len(sources))
         try:
-            usable[source], doubts = _read_case(source, recipe)
+            usable[source], doubts, marks[source] = _read_case(source, recipe)
         except RefusedError as error:
             findings.append(Finding(Severity.PROBLEM, "case-skipped", f"Case {source.name} was left out. {error}"))
             continue
@@ -40,18 +41,20 @@ def read_cases(sources: Sequence[Source], recipe: Recipe, progress: Progress) ->
     drawn = Counter(name for case in usable.values() for name in case.structures)
     if missing := [name for name in wanted if name not in drawn]:
         raise RefusedError(f"No case has {', '.join(missing)}. Leave it out, or map your name for it with --aliases.")
-    usable = {source: case for source, case in usable.items() if case.structures}
+    linked, about_patients = by_true_patient(marks)
+    findings += about_patients
+    usable = {linked[source]: case for source, case in usable.items() if case.structures}
     folds = folds_of([(source.patient, case.structures) for source, case in usable.items()], recipe.folds, recipe.seed)
     cases = [replace(case, fold=fold) for case, fold in zip(usable.values(), folds, strict=True)]
     return ReadCases(packed(cases, wanted or _in_catalogue_order(drawn), recipe), list(usable), findings)
 
 
-def _read_case(source: Source, recipe: Recipe) -> tuple[ReducedCase, list[str]]:
+def _read_case(source: Source, recipe: Recipe) -> tuple[ReducedCase, list[str], tuple[str, ...]]:
     case = source.read()
     found = reduced(case.scan, list(case.organs.values()), recipe, case.partial)
     if not found.structures and not recipe.structures:
         raise RefusedError("None of its structures is an organ to be learned. `neckline names` shows how names match.")
-    return found, case.doubts
+    return found, case.doubts, case.marks
 
 
 def _in_catalogue_order(names: Collection[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """Training one network, resumably."""
 
 import math
-import pickle
 import time
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from neckline.io.guards import refusing
 from neckline.models.bundle import VIEW_AXES, learned_names
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
@@ -164,10 +164,8 @@ class StageTrainer:
             partial.replace(self._checkpoint)
 
     def _restore(self) -> None:
-        try:
-            state = torch.load(self._checkpoint, map_location=self._device, weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise RefusedError("The checkpoint is damaged. Add --restart to train from the beginning.") from error
-        self._network.load_state_dict(state["network"])
-        self._optimiser.load_state_dict(state["optimiser"])
-        self.effort = Effort(**state["effort"])
+        with refusing("The checkpoint is damaged. Add --restart to train from the beginning."):
+            state = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+            self._network.load_state_dict(state["network"])
+            self.effort, optimiser = Effort(**state["effort"]), state["optimiser"]
+        self._optimiser.load_state_dict(optimiser)  # which may find the GPU full, and that is no damage

@@ -11,6 +11,7 @@ from neckline.anatomy.catalogue import can_mirror
 from neckline.models.bundle import CARD_NAME, Description, Member, Stage, learned_names
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.progress import Progress
+from neckline.outcome.reading import read_object
 from neckline.train import spread
 from neckline.train.budget import Budget
 from neckline.train.card import model_card
@@ -84,9 +85,9 @@ def _claim(work: Path, pack: Pack, restart: bool) -> None:
 def _stamped(stamp: Path) -> object:
     """With the defaults of settings that the release which began the run did not have."""
     try:
-        content = json.loads(stamp.read_bytes())
+        content = read_object(stamp)
         return json.loads(json.dumps({**content, "recipe": asdict(Recipe.restored(content["recipe"]))}))
-    except (ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
 
 

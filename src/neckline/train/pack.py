@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-import zipfile
 from dataclasses import asdict, dataclass
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 
+from neckline.io.arrays import open_arrays
+from neckline.io.guards import refusing
 from neckline.models.bundle import Output, Triple
 from neckline.outcome.errors import RefusedError
 from neckline.train.recipe import Recipe
@@ -75,16 +77,21 @@ class Pack:
 
 
 def read_pack(path: Path) -> Pack:
-    try:
-        with np.load(path) as file:
+    with refusing("The pack is damaged, or is no pack. Make it again with `neckline train pack`."):
+        with open_arrays(path) as file:
             header = json.loads(str(file["header"]))
             if header["format"] > PACK_FORMAT:
                 raise RefusedError(f"The pack has format {header['format']}, from a later release. Upgrade neckline.")
+            folds = header["folds"] if "folds" in header else repeat(-1, header["cases"])
             cases = tuple(
-                PackedCase(**{key: file[f"{at}.{key}"] for key in _ARRAYS}, fold=fold)
-                for at, fold in enumerate(header.get("folds", [-1] * header["cases"]))
+                PackedCase(**{key: file[f"{at}.{key}"] for key in _ARRAYS}, fold=fold) for at, fold in enumerate(folds)
             )
         outputs = tuple(Output(**output) for output in header["outputs"])
+        if not (cases and all(_fits(case, len(outputs)) for case in cases)):
+            raise ValueError("The arrays do not belong together.")
         return Pack(Recipe.restored(header["recipe"]), outputs, header["reach_mm"], cases)
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-        raise RefusedError("The pack is damaged, or is no pack. Make it again with `neckline train pack`.") from error
+
+
+def _fits(case: PackedCase, structures: int) -> bool:
+    shapes = case.bits.shape, case.known.shape, case.spacing_mm.shape
+    return shapes == ((-(-structures // 8), *case.codes.shape), (structures, len(case.codes)), (3,))

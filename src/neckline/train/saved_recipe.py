@@ -8,6 +8,7 @@ from typing import Any
 
 from neckline.models.bundle import BUILT_IN
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_object
 from neckline.outcome.record import RECORD_NAME
 from neckline.train.recipe import Recipe, read_recipe
 
@@ -34,7 +35,7 @@ def recipe_of_model(model: str) -> Recipe:
     if (Path(model) / RECIPE_NAME).is_file():
         return read_recipe(str(Path(model) / RECIPE_NAME))
     try:  # earlier releases kept it in the record alone
-        return Recipe.restored(json.loads((Path(model) / RECORD_NAME).read_bytes())["settings"]["recipe"])
+        return Recipe.restored(read_object(Path(model) / RECORD_NAME)["settings"]["recipe"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise RefusedError(
             f"The model to start from is not there, or has no {RECIPE_NAME}. Give `built-in` or a folder that "

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from neckline.anatomy.catalogue import OUTER_SURFACES
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.recognised import recognised
 from neckline.dataset.headers import patient_digest
+from neckline.dataset.layouts import patient_in
 from neckline.dataset.reading import DatasetCase, is_dataset, read_dataset
 from neckline.geometry import Scan, Structure
 from neckline.io.cases import Case, find_cases
@@ -17,6 +20,7 @@ from neckline.io.identifiers import identifiers
 from neckline.io.structures import read_structures
 from neckline.outcome.errors import RefusedError
 from neckline.segment.units import check_hounsfield
+from neckline.train.patients import mark_of
 
 _NOT_ORGANS = ("GTV", "CTV", "ITV", "PTV", "PRV", *OUTER_SURFACES)
 
@@ -27,6 +31,7 @@ class Labelled:
     organs: dict[str, Structure]  # under standard names; an empty one is anatomically absent
     partial: frozenset[str] = frozenset()
     doubts: list[str] = field(default_factory=list)
+    marks: tuple[str, ...] = ()  # another case with one of them is the same patient's; never for a log
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +102,10 @@ def _of_folder(case: Case, wanted: Sequence[str], matcher: NameMatcher) -> Label
 
     whole = _all_of_folder(case)
     organs, doubts = recognised(whole.structures, standard_name)
-    return Labelled(whole.scan, organs, doubts=doubts)
+    # How often each value occurs stays the same when a CT is stored in another order.
+    counts = sum(np.bincount(plane.astype(np.uint16).ravel(), minlength=2**16) for plane in whole.scan.hu)
+    marks = whole.patient, patient_in(case.name), mark_of(np.asarray(counts))
+    return Labelled(whole.scan, organs, doubts=doubts, marks=marks)
 
 
 def _all_of_dataset(case: DatasetCase) -> Whole:

@@ -1,7 +1,6 @@
 """Starting from a finished model: its exported weights, back in a network that can be trained."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +11,10 @@ from onnx import numpy_helper
 from torch import nn
 
 from neckline.anatomy.catalogue import mirror_name
+from neckline.io.guards import refusing
 from neckline.models.bundle import BUILT_IN, BUNDLE_FORMATS, DESCRIPTION_NAME, Member, View, learned_names
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import MAX_WEIGHTS_BYTES, read_bytes, read_object
 from neckline.train.network import UNet
 from neckline.train.recipe import Part, Recipe
 
@@ -78,23 +79,21 @@ def _convolutions(network: UNet) -> list[nn.Module]:
 def _sources(model: str) -> list[_Source]:
     """Read without `read_bundle`, since training from a pack runs on machines without pydantic."""
     folder, sources = BUILT_IN if model == "built-in" else Path(model), []
-    try:
-        content = json.loads((folder / DESCRIPTION_NAME).read_bytes())
+    with refusing(
+        f"Cannot start from '{folder.name}': it is not a whole model. Give the folder that "
+        "`neckline train organs` wrote, or `built-in`."
+    ):
+        content = read_object(folder / DESCRIPTION_NAME)
         if content["format"] not in BUNDLE_FORMATS:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         names = learned_names([output["name"] for output in content["outputs"]], content.get("one_sided", False))
         for stage in content["stages"]:
             for entry in (stage, *stage.get("others", ())):
                 member = Member(entry["network"], entry["sha256"], entry.get("view", "3d"))
-                data = (folder / member.network).read_bytes()
+                data = read_bytes(folder / member.network, MAX_WEIGHTS_BYTES)
                 if hashlib.sha256(data).hexdigest() != member.sha256:
                     raise ValueError("the checksum differs")
                 sources.append(_source(onnx.load_from_string(data).graph, names, member.view, stage["spacing_mm"]))
-    except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
-        raise RefusedError(
-            f"Cannot start from '{folder.name}': it is not a whole model. Give the folder that "
-            "`neckline train organs` wrote, or `built-in`."
-        ) from error
     return sources
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from neckline import __version__
 from neckline.io.cases import Case
 from neckline.io.files import content_sha256
+from neckline.io.guards import refusing
 from neckline.models.bundle import BUILT_IN, DESCRIPTION_NAME
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding, Severity
@@ -56,7 +57,8 @@ class CaseContourer:
             earlier = read_record(out)
             is_same, is_whole = _recipe(earlier) == recipe, all(path.exists() for path in outputs)
             if is_same and (is_as_written(out) if self.overwrite else is_whole):
-                return Done(tuple(_finding(**each) for each in earlier["findings"]), kept=True)
+                with refusing("The record of its earlier result is damaged. Remove that folder, and run again."):
+                    return Done(tuple(_finding(**each) for each in earlier["findings"]), kept=True)
             if not self.overwrite:
                 change = "Files of that result are missing" if is_same else "Its input has changed since"
                 raise RefusedError(f"{change}. Add --overwrite to contour it again.")

@@ -10,6 +10,7 @@ from neckline.models.listed import read_listed
 from neckline.models.listing import LISTING_NAME, Listing, check_name, read_listing, shipped_listings
 from neckline.models.store import downloads_folder, installed_folders, models_folder
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.settings import settings_bytes
 from neckline.outcome.staging import NEW, staging_in
 
 
@@ -41,18 +42,18 @@ def model_card(model: str | Path) -> str:
     folder = model_folder(model)
     card = folder / CARD_NAME
     if kind_of(folder) == TARGET_KIND and card.exists():
-        return card.read_text(encoding="utf-8")
+        return _text(card)
     found = read_model(folder)
     if not isinstance(found, Bundle):
         return listed_card(found.listing, found.imported.description)
-    return card.read_text(encoding="utf-8") if card.exists() else f"It draws {', '.join(found.names)}.\n"
+    return _text(card) if card.exists() else f"It draws {', '.join(found.names)}.\n"
 
 
 def listing_text(model: str | Path) -> str:
     path = _listing_alone(model) or model_folder(model) / LISTING_NAME
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
+        return settings_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
+    except (RefusedError, ValueError) as error:
         raise RefusedError("This model has no readable listing. Only imported models have one.") from error
 
 
@@ -72,6 +73,10 @@ def remove(name: str) -> None:
                 folder.rename(aside / NEW / name)
     except OSError as error:
         raise RefusedError(f"Cannot remove '{name}': {error.strerror}. Close what uses it.") from error
+
+
+def _text(card: Path) -> str:
+    return settings_bytes(card).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 def _listing_alone(model: str | Path) -> Path | None:

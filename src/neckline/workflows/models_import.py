@@ -1,6 +1,5 @@
 """From a trained nnU-Net's folder to a model that `contour` can use."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from neckline.models.trained_folders import located, stored_orientation, unfinis
 from neckline.outcome.errors import RefusedError
 from neckline.outcome.findings import Finding
 from neckline.outcome.progress import Progress, part_of, silent
+from neckline.outcome.reading import read_object
 from neckline.outcome.record import RunRecord
 from neckline.outcome.whole import whole_result
 from neckline.workflows.models_orienting import is_guessed, set_orientation, tried_orientation
@@ -122,7 +122,7 @@ def finish(folder: Path, listing_text: bytes, record: RunRecord, *, is_matched: 
 
 def _regions(model: ImportedDescription, source: Path) -> dict[str, list[int]]:
     """Inner regions are painted over outer ones, so an outer one is several labels."""
-    labels = json.loads((source / "dataset.json").read_bytes())["labels"] if model.regions else {}
+    labels = read_object(source / "dataset.json")["labels"] if model.regions else {}
     return {name: list(map(int, ids)) for name, ids in labels.items() if isinstance(ids, list)}
 
 

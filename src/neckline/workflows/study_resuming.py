@@ -41,7 +41,7 @@ def earlier_recipe(out: Path, plan_sha256: str) -> Recipe | None:
     if not recorded_outputs(out):
         return None
     noted = read_record(out).get("results", {}).get("recipe", {})
-    if noted.get("plan_sha256") != plan_sha256:
+    if noted.get("plan_sha256") != plan_sha256 or not isinstance(noted.get("patients"), dict):
         raise _another("other settings")
     if not is_as_written(out):
         raise _another("files that were edited or removed since")

@@ -29,6 +29,7 @@ from neckline.targets.learned.settings import MOST_REACH_MM
 from neckline.targets.protocol import Crop
 from neckline.targets.protocol_files import read_protocol
 from neckline.targets.staging import spelt
+from neckline.train.patients import by_true_patient
 from neckline.train.saved_recipe import RECIPE_NAME
 from neckline.train.sources import Source
 from neckline.train.target.card import model_card
@@ -39,7 +40,7 @@ from neckline.train.target.store import Store
 from neckline.train.target.validation import Validation
 from neckline.workflows.contouring import Settings
 from neckline.workflows.train_target_cases import LacksStructureError, Reader
-from neckline.workflows.train_target_sources import Offered, by_true_patient, offered_cases, read_sites
+from neckline.workflows.train_target_sources import Offered, offered_cases, read_sites
 
 _USUAL_SHARE = 0.95  # of the cases, whose targets the reach must hold
 _SPARE_MM = 10

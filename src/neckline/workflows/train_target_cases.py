@@ -1,6 +1,5 @@
 """From the user's cases to examples: their GTVs, their target, and the anatomy that they lack."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +23,7 @@ from neckline.targets.lumps import pieces_of, shared_cc
 from neckline.targets.protocol import LEVEL_PREFIX, Dose, Protocol
 from neckline.targets.refusals import check_case
 from neckline.targets.staging import Staging
+from neckline.train.patients import mark_of
 from neckline.train.sources import Source, Whole
 from neckline.train.target.examples import Example
 from neckline.train.target.store import Store, StoredAnatomy
@@ -169,8 +169,8 @@ def _about_stray(stray: Structure, gtvs: Gtvs, target: Structure) -> Finding:
 def _marks(whole: Whole, gtvs: Gtvs) -> list[str]:
     """The CT values in the tumour stay the same when a case is cropped, turned upright or converted."""
     tumour, hu = Structure.union("", gtvs.primary), whole.scan.hu
-    contents = np.ascontiguousarray(hu), np.append(np.sort(hu[tumour.box][tumour.mask]), np.rint(tumour.centre_mm) + 0)
-    return [whole.patient, *(hashlib.sha256(each.data).hexdigest() for each in contents)]
+    contents = hu, np.append(np.sort(hu[tumour.box][tumour.mask]), np.rint(tumour.centre_mm) + 0)
+    return [whole.patient, *map(mark_of, contents)]
 
 
 def _loader(stored: Callable[[], StoredAnatomy], protocol: Protocol, gtvs: Gtvs, site: str) -> Callable[[], Case]:

@@ -1,11 +1,9 @@
 """The cases to learn a target from: their sites, the labels that were set aside, and which are one patient's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from scipy.cluster.hierarchy import DisjointSet
 
 from neckline.anatomy.names import NameMatcher
 from neckline.anatomy.names_aliases import alias_key
@@ -15,10 +13,8 @@ from neckline.dataset.layouts import patient_in
 from neckline.dataset.reading import is_dataset
 from neckline.io.spreadsheet import Columns, read_rows
 from neckline.outcome.errors import RefusedError
-from neckline.outcome.findings import Finding, Severity
 from neckline.targets.staging import spelt
 from neckline.train.sources import Source, find_sources
-from neckline.train.target.examples import Example
 
 _SITES = Columns(
     {"case": ["case", "case id", "patient", "patient id", "folder"], "site": ["site", "subsite", "primary site"]},
@@ -70,24 +66,6 @@ def read_sites(path: Path) -> Callable[[Source], str]:
         return next((sites[key] for key in keys if key in sites), "")
 
     return site_of
-
-
-def by_true_patient(marks: Mapping[Example, Collection[str]]) -> tuple[dict[Example, Example], list[Finding]]:
-    """Cases that share a mark are one patient's: they share a fold, and none is held out if another is trained on."""
-    linked, first = DisjointSet(each.patient for each in marks), dict[str, str]()
-    for example, own in marks.items():
-        for mark in own:
-            linked.merge(example.patient, first.setdefault(mark, example.patient))
-    kept, findings, leaders = {}, [], dict[str, Example]()
-    for example in sorted(marks, key=lambda each: each.held_out):
-        leader = leaders.setdefault(linked[example.patient], example)
-        if leader.held_out == example.held_out:
-            kept[example] = replace(example, patient=leader.patient)
-        if example not in kept or leader.patient != example.patient:
-            outcome = "They count as one." if example in kept else "It was left out: that patient is trained on."
-            message = f"Case {example.name} has the patient or the CT of case {leader.name}. {outcome}"
-            findings.append(Finding(Severity.CHECK, "same-patient", message))
-    return kept, findings
 
 
 def _offered(folder: Path, matcher: NameMatcher) -> list[Offered]:

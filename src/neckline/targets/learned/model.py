@@ -11,10 +11,12 @@ from typing import Literal
 
 import numpy as np
 
+from neckline.io.arrays import open_arrays
 from neckline.io.guards import refusing
 from neckline.models.bundle import DESCRIPTION_NAME, TARGET_KIND
 from neckline.models.perceptron import Activation, Perceptron
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import json_object, read_bytes
 from neckline.outcome.settings import Strict, validated
 from neckline.targets.learned.encoding import about_anatomy
 from neckline.targets.learned.settings import Features, Shaping
@@ -126,15 +128,15 @@ def write_target_model(folder: Path, description: Description, networks: Sequenc
 def read_target_model(folder: Path) -> TargetModel:
     remedy = "Give the folder that `neckline train target` wrote."
     with refusing(f"'{folder.name}' is not a whole model: it needs {DESCRIPTION_NAME} and {WEIGHTS_NAME}. {remedy}"):
-        content = json.loads(text := (folder / DESCRIPTION_NAME).read_bytes())
+        content = json_object(text := read_bytes(folder / DESCRIPTION_NAME))
         if content["format"] > FORMAT:
             raise RefusedError(f"The model has format {content['format']}, from a later release. Upgrade neckline.")
         if content.get("kind") != TARGET_KIND:
             raise RefusedError(f"'{folder.name}' draws anatomy, not a target. Give it with --anatomy-model. {remedy}")
-        description, weights = validated(content, Description, DESCRIPTION_NAME), (folder / WEIGHTS_NAME).read_bytes()
+        description, weights = validated(content, Description, DESCRIPTION_NAME), read_bytes(folder / WEIGHTS_NAME)
         if hashlib.sha256(weights).hexdigest() != description.sha256:
             raise RefusedError(f"The model's {WEIGHTS_NAME} is damaged: its checksum differs. Copy the model again.")
-        with np.load(io.BytesIO(weights)) as stored:
+        with open_arrays(io.BytesIO(weights)) as stored:
             networks = tuple(
                 Perceptron(
                     tuple((stored[f"weights-{at}-{n}"], stored[f"biases-{at}-{n}"]) for n in range(network.layers)),

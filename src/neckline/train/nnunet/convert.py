@@ -68,7 +68,7 @@ def _reading(folder: Path) -> Iterator[None]:
     except OSError as error:
         file = Path(error.filename or folder).name
         raise RefusedError(f"Cannot read the model's {file}: {error.strerror}. Copy the whole model again.") from error
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise RefusedError(
             f"The files in '{folder.name}' are not as nnU-Net writes them: {cause}. Copy the model again."

@@ -4,8 +4,11 @@ NumPy's own constructors are withheld too, since they can turn bytes into object
 and flat lists.
 """
 
+import io
 import pickle
+import pickletools
 import re
+import zipfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from neckline.io.zips import swells
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_bytes
+
+_MOST_PICKLE_BYTES = 64_000_000  # plans hold a few kB for each training case
 
 
 class _Kind:
@@ -58,17 +65,23 @@ class _DataOnly(pickle.Unpickler):
 
 
 def read_pickle(path: Path) -> Any:
-    with path.open("rb") as file:
-        try:
-            return _DataOnly(file).load()
-        except Exception as error:  # damaged pickles raise errors of any kind
-            raise _refusal(path, error) from error
+    data = read_bytes(path, _MOST_PICKLE_BYTES)
+    try:
+        # The unpickler sets memory aside for any length or slot that is stated. This pass checks the lengths too.
+        if any(code.name.endswith("PUT") and slot > len(data) for code, slot, _ in pickletools.genops(data)):  # type: ignore[operator]
+            raise pickle.UnpicklingError("a slot beyond the end")
+        return _DataOnly(io.BytesIO(data)).load()
+    except Exception as error:  # damaged pickles raise errors of any kind
+        raise _refusal(path, error) from error
 
 
 def read_checkpoint(path: Path) -> Any:
     stand_ins = [(stand_in, name) for name, stand_in in _STAND_INS.items()]
     with path.open("rb") as file, torch.serialization.safe_globals(stand_ins):  # type: ignore[arg-type]
         try:
+            if file.read(4) == b"PK\3\4" and swells(zipfile.ZipFile(file)):
+                raise pickle.UnpicklingError("it unpacks to far more than weights do")
+            file.seek(0)
             return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:
             raise _refusal(path, error) from error

@@ -9,6 +9,8 @@ from typing import Any
 from neckline.models.listing import FOLD
 from neckline.outcome.errors import RefusedError
 
+MAX_DEPTH = 64  # nnU-Net plans 8 stages at most, and 6 blocks in one
+
 # Trainers that change the network without saying so in the plans. With some, even the tensors look the same.
 _OTHER_NETWORKS = re.compile(r"(?i:[gr]elu|mish|NoNormalization|primus)|(?<![A-Z])(BN|GN|FRN)(?![A-Z])")
 _CT = re.compile(r"(?<![a-z])(ce|nc)?ct(?![a-z])", re.IGNORECASE)

@@ -1,12 +1,12 @@
 """A fold of nnU-Net version 1: a checkpoint, and the pickle beside it that repeats the plans."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
+from neckline.outcome.reading import read_object
 from neckline.train.nnunet.pickles import read_checkpoint, read_pickle
-from neckline.train.nnunet.trained import Layout, Plan, check_single_ct, check_trainer, known, unsupported
+from neckline.train.nnunet.trained import MAX_DEPTH, Layout, Plan, check_single_ct, check_trainer, known, unsupported
 
 PLANS = "plans.pkl"
 CHECKPOINT = "model_final_checkpoint.model"
@@ -47,6 +47,8 @@ def read_fold(path: Path) -> tuple[Plan, dict[str, Any]]:
             "by_slice": export.get("force_separate_z"),
         },
     }
+    if max(len(stage["pool_op_kernel_sizes"]), plans.get("conv_per_stage", 2)) > MAX_DEPTH:
+        raise unsupported(f"over {MAX_DEPTH} stages, or blocks in a stage")
     layout = _layout([[1] * axes, *stage["pool_op_kernel_sizes"]], plans.get("conv_per_stage", 2))
     labels = _labels(path.parents[1] / "dataset.json", plans["num_classes"])
     return Plan(layout, configuration, labels), read_checkpoint(path)["state_dict"]
@@ -54,7 +56,7 @@ def read_fold(path: Path) -> tuple[Plan, dict[str, Any]]:
 
 def _labels(dataset: Path, count: int) -> dict[int, str]:
     """Version 1 keeps no names with a model, but its `dataset.json` may have been put there."""
-    names = json.loads(dataset.read_bytes())["labels"] if dataset.is_file() else {}
+    names = read_object(dataset)["labels"] if dataset.is_file() else {}
     return {label: names.get(str(label), f"label_{label}") for label in range(1, min(count, 2**16) + 1)}
 
 

@@ -1,11 +1,11 @@
 """A fold of nnU-Net version 2: `plans.json`, `dataset.json` and a checkpoint."""
 
-import json
 from pathlib import Path
 from typing import Any
 
+from neckline.outcome.reading import read_object
 from neckline.train.nnunet.pickles import read_checkpoint
-from neckline.train.nnunet.trained import Layout, Plan, check_single_ct, check_trainer, known, unsupported
+from neckline.train.nnunet.trained import MAX_DEPTH, Layout, Plan, check_single_ct, check_trainer, known, unsupported
 
 PLANS = "plans.json"
 CHECKPOINT = "checkpoint_final.pth"
@@ -33,7 +33,7 @@ _NETWORK_SETTINGS = {
 
 def read_fold(path: Path) -> tuple[Plan, dict[str, Any]]:
     """The plan and the tensors."""
-    plans, dataset = (json.loads((path.parents[1] / name).read_bytes()) for name in (PLANS, "dataset.json"))
+    plans, dataset = (read_object(path.parents[1] / name) for name in (PLANS, "dataset.json"))
     checkpoint = read_checkpoint(path)
     check_trainer(checkpoint["trainer_name"])
     name = checkpoint["init_args"]["configuration"]
@@ -144,4 +144,7 @@ def _layout(settings: dict[str, Any]) -> Layout:
 
 
 def _each(value: Any, count: int) -> list[Any]:
-    return [value] * count if isinstance(value, int) else value
+    values = [value] * min(count, MAX_DEPTH + 1) if isinstance(value, int) else value
+    if max(count, len(values), *(each for each in values if isinstance(each, int))) > MAX_DEPTH:
+        raise unsupported(f"over {MAX_DEPTH} stages, or blocks in a stage")
+    return values

@@ -11,8 +11,10 @@ import numpy as np
 from neckline import __version__
 from neckline.dataset.voxels import read_voxels, write_voxels
 from neckline.geometry import Origin, Scan, Structure
+from neckline.io.arrays import read_array
 from neckline.io.guards import refusing
 from neckline.models.perceptron import Perceptron
+from neckline.outcome.reading import read_bytes
 from neckline.outcome.whole import UNFINISHED_PREFIX, replacing
 from neckline.segment.anatomy import Anatomy
 from neckline.train.target.costs import flat, layers_of
@@ -52,7 +54,7 @@ class Store:
 
         def read() -> StoredAnatomy:
             with refusing(_DAMAGED):
-                origins, outside = json.loads(index.read_bytes())
+                origins, outside = json.loads(read_bytes(index))
             stored, known = read_voxels(voxels, {name: [at] for at, name in enumerate(origins)})
             placed = {name: replace(each, grid=grid, origin=Origin(origins[name])) for name, each in known.items()}
             return StoredAnatomy(Scan(stored.hu, grid), placed, frozenset(outside))
@@ -66,9 +68,10 @@ class Store:
             networks = fit(inputs, inside, setting, recipe)
             with replacing(path) as beside:
                 np.save(beside, np.stack([flat(network.layers) for network in networks]))
-        with refusing(_DAMAGED):
+        with refusing(_DAMAGED), path.open("rb") as stream:
+            rows = read_array(stream, path.stat().st_size)
             sizes = [inputs.shape[1], *setting.widths, 2]
-            return [Perceptron(tuple(layers_of(row, sizes)), recipe.learning.activation) for row in np.load(path)]
+            return [Perceptron(tuple(layers_of(row, sizes)), recipe.learning.activation) for row in rows]
 
     def clear(self) -> None:
         """Only what was written here, and the folder if nothing else is in it."""
