@@ -39,3 +39,18 @@ def openkbp():
 @pytest.fixture(scope="session")
 def program():
     return lambda name: shutil.which(name) or unavailable(f"needs the program {name}")
+
+
+@pytest.fixture(scope="session")
+def demo_result(tmp_path_factory):
+    """The demo's output folder. Copy it to change it."""
+    from listed_models import hollow_model
+
+    from neckline.workflows.demo import demo
+
+    folder = tmp_path_factory.mktemp("demo") / "out"
+    with pytest.MonkeyPatch.context() as patch:  # a model without networks, which the demo must leave alone
+        patch.setenv("NECKLINE_MODELS", str(folder.with_name("models")))
+        hollow_model(folder.with_name("models"), "totalseg-glands")
+        assert "Brainstem" in demo(folder).structures
+    return folder

@@ -5,22 +5,15 @@ import shutil
 
 import pydicom
 import pytest
-from listed_models import hollow_model
 from typer.testing import CliRunner
 
 from neckline.cli.app import app
 from neckline.outcome.whole import whole_result
-from neckline.workflows.demo import demo
 
 
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "out"
-    with pytest.MonkeyPatch.context() as patch:  # a model without networks, which the demo must leave alone
-        patch.setenv("NECKLINE_MODELS", str(folder.with_name("models")))
-        hollow_model(folder.with_name("models"), "totalseg-glands")
-        assert "Brainstem" in demo(folder).structures
-    return folder
+@pytest.fixture
+def out(demo_result):
+    return demo_result
 
 
 def record_of(folder):
