@@ -23,7 +23,7 @@ from io_phantoms import (
 )
 from pydicom.sr.coding import Code
 
-from neckline.geometry import Origin, Structure
+from neckline.geometry import Grid, Origin, Structure
 from neckline.io.ct import Ct, read_ct
 from neckline.io.structures import read_structures
 from neckline.outcome.errors import RefusedError
@@ -69,6 +69,26 @@ def test_highdicom_finds_each_frame_on_its_source_slice(tmp_path, ct):
     assert np.array_equal(made.get_pixels_by_source_instance(sources)[..., 0], whole(hook()))
 
 
+@pytest.mark.parametrize("makers", [[hook], [hook, noise, bullseye], [hook, None], [None, None]])
+def test_the_frames_are_those_that_highdicom_makes_of_whole_arrays(tmp_path, ct, makers):
+    structures = [make() if make else Structure.empty(f"Empty{at}", GRID) for at, make in enumerate(makers)]
+    pixels, names = np.stack(list(map(whole, structures)), axis=-1), [each.name for each in structures]
+    theirs = pydicom.dcmread(foreign_seg(tmp_path / "theirs.dcm", ct, pixels, "BINARY", names))
+    ours = pydicom.dcmread(written(tmp_path, ct, *structures, format="seg"))
+    groups = "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"
+    for keyword in (*groups, "SegmentsOverlap", "DimensionOrganizationType"):
+        assert ours.get(keyword) == theirs.get(keyword)
+    assert np.array_equal(ours.pixel_array, theirs.pixel_array)
+
+
+def test_frames_that_end_within_a_byte(tmp_path):
+    ct = dicom_ct(tmp_path / "ct", Grid.axial((4, 5, 7), (2, 1, 1)))
+    masks = np.random.default_rng(0).random((2, 4, 5, 7)) < 0.5
+    made = [Structure.from_mask(name, ct.scan.grid, mask) for name, mask in zip("AB", masks, strict=True)]
+    frames = pydicom.dcmread(written(tmp_path, ct, *made, format="seg")).pixel_array
+    assert np.array_equal(frames.reshape(masks.shape)[:, ::-1], masks)
+
+
 def test_only_empty_segments(tmp_path, ct):
     path = written(tmp_path, ct, Structure.from_mask("Empty", GRID, np.zeros(GRID.shape, bool)), format="seg")
     assert read_structures(path, ct)[0]["Empty"].is_empty
@@ -82,7 +102,9 @@ def test_on_a_multi_frame_ct(tmp_path):
 def test_on_a_ct_with_a_sparse_header(tmp_path):
     edit(series_in(tmp_path / "ct"), SliceThickness=..., StudyTime=..., PatientSex="U", SeriesNumber=...)
     ct = read_ct(tmp_path / "ct")
-    assert same_voxels(read_structures(written(tmp_path, ct, hook(), format="seg"), ct)[0]["Hook"], hook())
+    path = written(tmp_path, ct, hook(), format="seg")
+    assert same_voxels(read_structures(path, ct)[0]["Hook"], hook())
+    assert pydicom.dcmread(path).PatientSex == ct.dicom.headers[0].PatientSex == "U"
 
 
 def test_fractions_count_from_one_half(tmp_path, ct):

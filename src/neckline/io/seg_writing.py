@@ -1,7 +1,6 @@
 """Writing a binary DICOM SEG."""
 
 import warnings
-from copy import deepcopy
 from pathlib import Path
 
 import highdicom
@@ -15,6 +14,7 @@ from neckline.io.dicom_series import DicomSeries
 from neckline.io.dicom_writing import MAKER, decimal_strings, new_uid, patient_and_study
 from neckline.io.names import cut_to_bytes, dicom_names
 from neckline.io.rtstruct_writing import display_colour
+from neckline.io.seg_frames import divide_frames
 from neckline.outcome.findings import Finding
 
 _TISSUE = Code("85756007", "SCT", "Tissue")
@@ -25,12 +25,14 @@ def write_seg(structures: StructureSet, ct: DicomSeries, path: Path, label: str)
     names, findings = dicom_names(structures)
     label = cut_to_bytes(label, 64) or MAKER
     identity = patient_and_study(ct.headers[0], [label, *names])
+    joined = _joined(structures, ct)
     with warnings.catch_warnings(action="ignore"):  # highdicom's warnings quote the patient's name
+        segments = [_described(number + 1, structure, names[number]) for number, structure in enumerate(structures)]
         segmentation = highdicom.seg.Segmentation(
             _sources(ct, identity, float(structures.grid.spacing_mm[0])),
-            _stacked(structures, ct),
+            joined,
             "BINARY",
-            [_described(number + 1, structure, names[number]) for number, structure in enumerate(structures)],
+            segments[:1],
             series_instance_uid=new_uid(),
             series_number=1,
             sop_instance_uid=new_uid(),
@@ -42,6 +44,9 @@ def write_seg(structures: StructureSet, ct: DicomSeries, path: Path, label: str)
             series_description=label,
             content_label="NECKLINE",
         )
+        if len(segments) > 1:
+            segmentation.SegmentSequence = segments
+            divide_frames(segmentation, structures, ct, int(np.count_nonzero(joined)))
         segmentation.pop("SpecificCharacterSet", None)
         segmentation.update(identity)
         segmentation.save_as(path, enforce_file_format=True)
@@ -50,26 +55,29 @@ def write_seg(structures: StructureSet, ct: DicomSeries, path: Path, label: str)
 
 def _sources(ct: DicomSeries, identity: Dataset, thickness_mm: float) -> list[Dataset]:
     """The CT's headers with what highdicom insists on and scanners leave out."""
-    sources = [deepcopy(header) for header in (ct.headers[:1] if ct.frame_numbers[0] else ct.headers)]
-    for source in sources:
+    sources = []
+    for header in ct.headers[:1] if ct.frame_numbers[0] else ct.headers:
+        # It shares its elements with the header and the identity, so they are replaced and never changed.
+        sources.append(source := Dataset(dict(header.items())))
+        source.file_meta = header.file_meta
         source.update(identity)
         # It refuses some values of these two that occur in practice. The true ones are put back afterwards.
-        source.PatientSex = None
+        source.add_new("PatientSex", "CS", None)
         source.pop("SpecificCharacterSet", None)
         if not ct.frame_numbers[0] and not source.get("SliceThickness"):
-            source.SliceThickness = decimal_strings(np.array(thickness_mm))
+            source.add_new("SliceThickness", "DS", decimal_strings(np.array(thickness_mm)))
     return sources
 
 
-def _stacked(structures: StructureSet, ct: DicomSeries) -> np.ndarray:
-    """(frame, row, column, segment) in the source's order of frames. Pages that stay zero take no memory."""
+def _joined(structures: StructureSet, ct: DicomSeries) -> np.ndarray:
+    """In the source's order of frames."""
     grid = structures.grid
     frames = np.array([number - 1 if number else index for index, number in enumerate(ct.frame_numbers)])
     count = int(ct.headers[0].NumberOfFrames) if ct.frame_numbers[0] else len(frames)
-    masks = np.zeros((len(structures), count, grid.rows, grid.columns), dtype=np.uint8)
-    for mask, structure in zip(masks, structures, strict=True):
-        mask[frames[structure.box[0]], structure.box[1], structure.box[2]] = structure.mask
-    return np.moveaxis(masks, 0, -1)
+    mask = np.zeros((count, grid.rows, grid.columns), dtype=np.uint8)
+    for structure in structures:
+        mask[frames[structure.box[0]], structure.box[1], structure.box[2]] |= structure.mask
+    return mask
 
 
 def _described(number: int, structure: Structure, name: str) -> highdicom.seg.SegmentDescription:
