@@ -10,7 +10,7 @@ from neckline.geometry import Grid, Structure
 from neckline.geometry.filling import structure_from_outlines
 from neckline.geometry.surfaces import smooth_surface
 from neckline.metrics.agreement import Status, agreement, volume_cc
-from neckline.metrics.settings import BUILT_IN_TOLERANCES, built_in_tolerances, chosen_tolerances
+from neckline.metrics.settings import BUILT_IN_TOLERANCES, MetricSettings, built_in_tolerances, chosen_tolerances
 from neckline.outcome.errors import RefusedError
 
 MODES = [{}, {"per_slice": True}, {"shared_slices": True}, {"lattice": True}, {"lattice": True, "per_slice": True}]
@@ -171,3 +171,12 @@ def test_tolerances_by_organ(tmp_path):
 def test_impossible_tolerances_are_refused(value):
     with pytest.raises(RefusedError, match="--tolerance"):
         chosen_tolerances(None, value)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_chunks_in_which_surfaces_are_found_play_no_part(mode, monkeypatch):
+    grid = Grid.axial((30, 6, 7), (2, 1, 1))
+    pair = [Structure.from_mask("A", grid, mask) for mask in np.random.default_rng(0).random((2, *grid.shape)) < 0.8]
+    at_once = agreement(*pair, MetricSettings(**mode))
+    monkeypatch.setattr("neckline.geometry.surfaces._CHUNK_VOXELS", 1)
+    assert same(agreement(*pair, MetricSettings(**mode)), at_once, 0)
