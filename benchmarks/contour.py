@@ -11,26 +11,17 @@ a fresh process, and the best of the repeats. Memory is the peak of the largest 
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import finished
 
 
 def run(*command, repeats=1):
     """Seconds and peak megabytes."""
-    results = []
-    for _ in range(repeats):
-        with tempfile.TemporaryFile() as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            results.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-            if status:
-                log.seek(0)
-                raise SystemExit(log.read().decode())
-    return min(seconds for seconds, _ in results), max(megabytes for _, megabytes in results)
+    results = [finished(*command) for _ in range(repeats)]
+    return min(each.seconds for each in results), max(each.megabytes for each in results)
 
 
 def main():

@@ -21,8 +21,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import surface_distance
-from rtstruct import run, seconds
+import numpy as np
+from suite.peers import by_surface_distance
+from timing import run, seconds
 
 import neckline
 from neckline.geometry import Structure
@@ -50,17 +51,12 @@ for pair in zip(names[::2], names[1::2]):
 
 def in_memory(pairs: list[tuple[Structure, Structure]], repeats: int) -> None:
     grid = pairs[0][0].grid
+    by_surface_distance([np.ones((2, 2, 2), bool)] * 2, grid)  # imports it
     boxed = seconds(lambda: [agreement(*pair) for pair in pairs], repeats)
     peer = full_size = 0.0
     for pair in pairs:  # one at a time, since 42 arrays of the whole scan would take gigabytes
         masks = [structure.mask_in(grid.whole).copy() for structure in pair]
-
-        def theirs(masks: list = masks) -> None:
-            found = surface_distance.compute_surface_distances(*masks, grid.spacing_mm)
-            surface_distance.compute_robust_hausdorff(found, 95)
-            surface_distance.compute_surface_dice_at_tolerance(found, 2)
-
-        peer += seconds(theirs, repeats)
+        peer += seconds(lambda masks=masks: by_surface_distance(masks, grid), repeats)
         full_size += seconds(lambda masks=masks: agreement(*(Structure.from_mask("", grid, m) for m in masks)), repeats)
     show(f"Masks in memory, {len(pairs)} organs", boxed, peer)
     show("  from full-size arrays", full_size, peer)

@@ -20,15 +20,13 @@ their outlines, to a file. Each figure is the best of the repeats.
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from timing import run, seconds
 
 from neckline.geometry import Structure, StructureSet
 from neckline.io.ct import Ct, read_ct
@@ -75,19 +73,6 @@ print(time.perf_counter() - start)
 """
 JOBS = ("read", "write")
 Seconds = dict[str, float]  # per job
-
-
-def seconds(work: Callable[[], object], repeats: int) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
-
-
-def run(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
 
 
 def neckline_work(case: Path, ct: Ct, scratch: Path, repeats: int) -> tuple[Seconds, Seconds]:

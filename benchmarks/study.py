@@ -3,21 +3,19 @@
     python benchmarks/study.py DATA
 
 DATA holds `openkbp`. Its validation patients are used in turn, each with CT and dose. Their contours are the
-reference, and three sources are the same contours moved by a voxel. Each run is a fresh process. It needs Linux or
-macOS, which report the peak memory of a child.
+reference, and three sources are the same contours moved by a voxel. Each run is a fresh process. Needs Linux.
 """
 
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+from timing import finished
 
 from neckline.io.masks import read_masks
 from neckline.io.volumes import write_volume
@@ -39,12 +37,8 @@ def write_patient(case: Path, folder: Path) -> Path:
 def run(study: Path, out: Path) -> tuple[float, float]:
     """Seconds, and peak memory in MB."""
     command = [sys.executable, "-m", "neckline", "study", study, "--reference", "reference", "-o", out, "--overwrite"]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The study failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    result = finished(*command)
+    return result.seconds, result.megabytes
 
 
 def main() -> None:

@@ -23,6 +23,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk  # noqa: N813
+from suite.peers import as_image, margins_by_simpleitk, whole
 
 from neckline.geometry import StructureSet
 from neckline.geometry.boxes import box_shape, box_start
@@ -55,30 +56,20 @@ def ellipsoid(name, grid, centre_mm, radii_mm):
     return structure_from_field(name, grid, 1 - np.linalg.norm((points - centre_mm) / radii, axis=-1), box)
 
 
-def whole(*structures):
-    return np.any([structure.mask_in(structure.grid.whole) for structure in structures], axis=0)
-
-
-def as_image(structures):
-    image = sitk.GetImageFromArray(whole(*structures).view(np.uint8))
-    image.SetSpacing(structures[0].grid.spacing_mm[::-1].tolist())
-    return image
-
-
-def margins_by_simpleitk(images, margins_mm):
-    maps = [sitk.SignedMaurerDistanceMap(image, squaredDistance=False, useImageSpacing=True) for image in images]
-    return [(maps[0] <= margin_mm) | (maps[1] <= margin_mm) for margin_mm in margins_mm]
+def made_up_gtvs(grid, anatomy, home, offset_mm):
+    primary = (ellipsoid("GTVp", grid, anatomy[home].centre_mm + offset_mm, (16, 14, 15)),)
+    nodal = tuple(ellipsoid("GTVn", grid, anatomy[level].centre_mm, radii) for level, radii in NODES.items())
+    return Gtvs(primary, nodal)
 
 
 def time_protocol(name, scan, anatomy, repeats):
     site, margins_mm, home, offset_mm = RUNS[name]
-    primary = (ellipsoid("GTVp", scan.grid, anatomy[home].centre_mm + offset_mm, (16, 14, 15)),)
-    nodal = tuple(ellipsoid("GTVn", scan.grid, anatomy[level].centre_mm, radii) for level, radii in NODES.items())
-    protocol, images = read_protocol(name), [as_image(primary), as_image(nodal)]
+    gtvs = made_up_gtvs(scan.grid, anatomy, home, offset_mm)
+    protocol, images = read_protocol(name), [as_image(gtvs.primary), as_image(gtvs.nodal)]
     ours, theirs = (
         min(timeit.repeat(work, number=1, repeat=repeats))
         for work in (
-            lambda: build(Case(scan, protocol, Gtvs(primary, nodal), Staging(site, 3), anatomy)),
+            lambda: build(Case(scan, protocol, gtvs, Staging(site, 3), anatomy)),
             lambda: margins_by_simpleitk(images, margins_mm),
         )
     )
