@@ -10,7 +10,7 @@ from neckline.outcome.errors import RefusedError
 from neckline.segment.anatomy import Anatomy
 from neckline.segment.organs import Organ, Status
 from neckline.train import scoring
-from neckline.train.figures import CurvePoint, Score
+from neckline.train.figures import TRAINED, CurvePoint, Figures, Score
 from neckline.train.learning_curve import advice
 from neckline.train.pack import read_pack
 from neckline.train.packing import packed, reduced
@@ -102,3 +102,11 @@ def test_a_rise_after_a_fall_is_put_down_to_chance():
     points = (25, 0.85), (50, 0.82), (100, 0.85)
     curve = [CurvePoint(count, [Score(f"P{at}", "Cord", dice) for at in range(20)]) for count, dice in points]
     assert advice(curve).startswith("Cannot tell")
+
+
+def test_a_structure_that_a_model_has_not_learned_is_named():
+    scores = [Score("a", "Larynx", 0.1), Score("b", "Larynx", 0.5), Score("a", "Brainstem", 0.8)]
+    assert [each.message for each in Figures(folds=[scores]).findings()] == [
+        "The model scores a Dice under 0.4 on Larynx. Train longer or on more cases before use."
+    ]
+    assert Figures({TRAINED: scores[2:]}, [scores]).findings() == Figures().findings() == []

@@ -15,6 +15,7 @@ from neckline.io.formats import is_zip
 from neckline.io.guards import MAX_FILES, refusing
 from neckline.io.zips import can_unpack, is_bomb, open_member
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import plain_file
 
 # At the top of a drive, the bin holds deleted scans, and the other folders may not be listed.
 _SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "lost+found", "desktop.ini", "thumbs.db"}
@@ -32,7 +33,7 @@ def files_in(path: Path) -> Iterator[list[File]]:
     """The visible files under a folder, in a zip, or the one file itself, in name order."""
     if is_zip(path):
         with refusing("The zip file is damaged or incomplete. Copy or pack it again."):
-            archive = zipfile.ZipFile(path)
+            archive = zipfile.ZipFile(plain_file(path))
         with archive:
             yield _members(archive)
         return
@@ -64,7 +65,7 @@ def on_disk(path: Path) -> File:
 def entries(folder: Path) -> list[Path]:
     """What a folder holds directly, without hidden entries, in name order."""
     with refusing("A folder cannot be listed. Check the path."):
-        return sorted(entry for entry in folder.iterdir() if not _is_hidden(entry.name))
+        return sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -80,7 +81,7 @@ def walk(folder: Path) -> Iterator[Path]:
                     yield entry
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return (name.startswith(".") and name not in (".", "..")) or name.casefold() in _SYSTEM_NAMES
 
 
@@ -101,7 +102,7 @@ def _members(archive: zipfile.ZipFile) -> list[File]:
         File(PurePosixPath(member.filename.replace("\\", "/")), member.file_size, partial(open_member, archive, member))
         for member in members
     ]
-    return sorted((file for file in files if not any(map(_is_hidden, file.path.parts))), key=lambda file: file.path)
+    return sorted((file for file in files if not any(map(is_hidden, file.path.parts))), key=lambda file: file.path)
 
 
 def _check_number(count: int) -> None:

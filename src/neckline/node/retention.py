@@ -35,7 +35,10 @@ def delete_expired(ledger: Ledger, keep_days: float) -> bool:
         log.log(level, "Job %d (%s, %s) is past the retention period, and deleted", job.id, job.kind, job.state)
         shutil.rmtree(job.folder, ignore_errors=True)
     for (name,) in files:
-        (store.received / name).unlink(missing_ok=True)
+        try:
+            (store.received / name).unlink(missing_ok=True)
+        except OSError as error:  # Windows keeps a file that a virus scanner has open
+            log.warning("An expired file stays until the next start: %s", error.strerror)
     return False
 
 

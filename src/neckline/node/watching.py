@@ -9,7 +9,7 @@ from pathlib import Path
 from pydicom import uid
 
 from neckline.io.dicom_files import CT_CLASSES, read_identity, read_whole, sop_class
-from neckline.io.files import on_disk
+from neckline.io.files import is_hidden, on_disk
 from neckline.node.config import Config
 from neckline.node.intake import CLASSES, SYNTAXES, Intake, NotKeptError, Transfer
 from neckline.node.store import Store
@@ -55,7 +55,7 @@ class Watcher:
         for path in self._folder.rglob("*"):
             within = path.relative_to(self._folder)
             try:
-                if path.is_file() and not any(part.startswith(".") for part in within.parts):
+                if path.is_file() and not any(map(is_hidden, within.parts)):
                     facts = path.stat()
                     described = ascii((str(within), facts.st_size, facts.st_mtime_ns))
                     marks[path] = hashlib.sha256(described.encode()).hexdigest()[:32]

@@ -95,7 +95,7 @@ def started(jobs: int | None, cluster: Cluster | None, out: Path) -> Iterator[Wo
 
 def _dask_crew(cluster: Cluster) -> Crew:
     if not find_spec("distributed"):
-        raise RefusedError("--cluster needs Dask. Install it with: pip install 'neckline[cluster]'")
+        raise RefusedError('--cluster needs Dask. In the neckline folder, run: pip install ".[cluster]"')
     from neckline.parallel.dask_crew import DaskCrew
 
     return DaskCrew(cluster)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neckline.outcome.findings import Finding, Severity
+
 TRAINED, BUILT_IN_SOURCE = "trained", "built-in"
+_POOR = 0.4
 
 
 class Score(NamedTuple):
@@ -54,6 +57,14 @@ class Figures:
         if scores := [score for fold in self.folds for score in fold]:
             said.append(f"In {len(self.folds)}-fold cross-validation the mean Dice is {mean_dice(scores):.3f}.")
         return said
+
+    def findings(self) -> list[Finding]:
+        scores = self.held_out.get(TRAINED) or [score for fold in self.folds for score in fold]
+        poor = [name for name in _structures([scores]) if mean_dice(s for s in scores if s.structure == name) < _POOR]
+        message = (
+            f"The model scores a Dice under {_POOR} on {', '.join(poor)}. Train longer or on more cases before use."
+        )
+        return [Finding(Severity.CHECK, "poor-model", message)] if poor else []
 
     def held_out_table(self) -> Table:
         rows = []

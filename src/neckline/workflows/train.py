@@ -89,6 +89,7 @@ def train_organs(
 
             with record.timed("validate"):
                 figures = validated(folder, ready, runs, work, part_of(progress, end, 1))
+        ready.findings.extend(figures.findings())
         efforts = [effort for _, effort in runs[-1].results]
         write_recipe(folder, ready.pack.recipe, ready.reasons)
         card = model_card(description, ready.pack, efforts, figures, ready.reasons)
