@@ -86,12 +86,15 @@ HOSTILE = [
     ("vast", ["ct.nii"], lambda data: patched(patched(data, 42, "<3h", 1024, 1024, 1024), 70, "<2h", 64, 64)),
     ("layers", ["ct.nii"], lambda data: patched(data, 40, "<6h", 5, 1, 1, 1, 40, 30)),
     ("far voxels", ["ct.nii.gz"], lambda data: gzip_bomb(patched(gzip.decompress(data), 108, "<f", 2**28))),
+    ("blank tail", ["ct.nii.gz"], lambda data: data + bytes(2**22)),
     ("bomb", ["ct.nrrd"], lambda data: nrrd_header(data) + gzip_bomb()),
     ("skipping", ["ct.nrrd", "a.seg.nrrd"], swapped(b"\nencoding", b"\nline skip: 9999999999\nencoding")),
     ("no checksum", ["ct.nrrd"], lambda data: data[:-8]),
     ("endless name", ["a.seg.nrrd"], swapped(b"Hook", b"x" * 200_000)),
     ("vast JPEG-LS", ["ct/0003.dcm"], with_pixels(pydicom.uid.JPEGLSLossless, vast_jpeg_ls)),
     ("vast JPEG 2000", ["ct/0003.dcm"], with_pixels(pydicom.uid.JPEG2000Lossless, vast_jpeg_2000)),
+    ("vast element", DICOM, lambda data: data[:132] + b"\2\0\1\0OB\0\0\0\0\0\x7f" + data[132:]),
+    ("metres for mm", ["ct.nrrd"], swapped(b"2.5)", b"2500)")),
     ("never filled", DICOM, lambda data: data[:132] + bytes(2**23)),
     ("blank end", ["rtstruct.dcm"], blank_from(b"\x06\x30\x42\x00")),
     ("bomb", ["ct.zip"], lambda data: zip_bomb({}, "a.dcm", compress_size=2**30)),
@@ -164,9 +167,9 @@ def test_a_file_changed_at_random_is_read_or_refused(reading, name):
 
 
 def test_a_member_that_understates_its_size_is_not_inflated(reading):
-    head = bytes(128) + b"DICM\x08\x00\x16\x00" + (2**26).to_bytes(4, "little")
+    head = bytes(128) + b"DICM\x08\x00\x16\x00" + (2**30).to_bytes(4, "little")
     with pytest.raises(RefusedError):
-        reading("ct.zip", lambda data: zip_bomb({}, "a.dcm", head, file_size=2**20), lambda: within_memory(100))
+        reading("ct.zip", lambda data: zip_bomb({}, "a.dcm", head, file_size=2**20), within_memory)
 
 
 def test_a_deflated_file_without_a_group_length_is_measured_too(tmp_path, monkeypatch):
@@ -175,6 +178,11 @@ def test_a_deflated_file_without_a_group_length_is_measured_too(tmp_path, monkey
     (tmp_path / "a.dcm").write_bytes(bytes(128) + b"DICM" + meta + deflated_zeros())
     with pytest.raises(RefusedError, match="A DICOM file is over"), within_memory():
         read_ct(tmp_path)
+
+
+def test_an_unseen_space_in_a_settings_file_is_named(reading):
+    with pytest.raises(RefusedError, match=r"line 1.*no-break spaces"):
+        reading("aliases.toml", swapped(b"= 1", "=\xa01".encode()))
 
 
 def test_only_a_plain_file_within_the_limit_is_read_whole(tmp_path):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from neckline.io.zips import can_unpack, swells
+from neckline.outcome.reading import plain_file
 
 
 class Arrays:
@@ -29,7 +30,7 @@ class Arrays:
 @contextmanager
 def open_arrays(file: Path | IO[bytes]) -> Iterator[Arrays]:
     """An `.npz` file. Damage raises errors of many kinds, so use it within `refusing`."""
-    with zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(plain_file(file) if isinstance(file, Path) else file) as archive:
         if swells(archive) or not can_unpack(archive.infolist()):
             raise ValueError("The arrays would unpack to far more than any of their size.")
         yield Arrays(archive)

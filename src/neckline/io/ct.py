@@ -12,7 +12,7 @@ import numpy as np
 from neckline.geometry import Scan
 from neckline.io.files import entries, files_in
 from neckline.io.formats import is_volume, is_zip, stem
-from neckline.io.guards import refusing
+from neckline.io.guards import MAX_SCAN_MM, refusing
 from neckline.io.hounsfield import to_hu
 from neckline.io.volumes import read_volume, write_scan
 from neckline.outcome.errors import RefusedError
@@ -51,6 +51,10 @@ def read_ct(path: Path, series: str | None = None) -> Ct:
             raise RefusedError("The CT's path does not exist. Check its spelling.")
         source = _source_in(path) if path.is_dir() else path
         ct = _from_volume(source) if is_volume(source) else _from_dicom(source, series)
+    if (length_mm := np.ptp(ct.scan.grid.bounds_mm(), axis=0).max()) > MAX_SCAN_MM:
+        raise RefusedError(
+            f"The CT spans {length_mm / 1000:.1f} m, so its voxel size or a slice's position is wrong. Export it again."
+        )
     ct.scan.hu.flags.writeable = False
     return ct
 

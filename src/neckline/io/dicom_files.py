@@ -1,5 +1,6 @@
 """Recognising and opening DICOM files, with or without a preamble."""
 
+import io
 import zlib
 from collections.abc import Callable
 from typing import IO, Any
@@ -30,6 +31,17 @@ _IDENTITY = (
 )
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _BLANK_BYTES = 2**16  # more than any writer pads a file with
+
+
+class _Capped(io.BufferedReader):
+    """pydicom asks for as many bytes as an element states, and Python sets that much memory aside."""
+
+    def __init__(self, file: File) -> None:
+        super().__init__(file.open())  # type: ignore[arg-type]
+        self._size = file.size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(self._size if size and size > self._size else size)
 
 
 def read_identity(file: File) -> Dataset:
@@ -83,7 +95,7 @@ def text(dataset: Dataset, keyword: str) -> str:
 def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
     if not file.size or file.path.name.lower().endswith(VOLUME_SUFFIXES):
         return Dataset()
-    with file.open() as stream:
+    with _Capped(file) as stream:
         start = stream.read(1024)
         if start[128:132] != b"DICM" and (start[:2] not in _FIRST_GROUPS or not any(start[:8])):
             return Dataset()

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from neckline.geometry.fingerprint import Fingerprint
 from neckline.io.ct import Ct
 from neckline.io.guards import refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import read_bytes
 
 PROPOSALS = "proposals"  # the record's folder: one within it for each key of a CT, and there a file for each result
 FORMAT = 1
@@ -70,8 +72,10 @@ def read_proposals(files: Iterable[Path]) -> list[Proposed]:
     found = []
     for path in {path.name: path for path in files}.values():
         with refusing(f"The record of proposals is damaged at {path.parent.name}. Restore it, or remove that folder."):
-            with gzip.open(path) as stream:
-                stored = json.loads(stream.read(_MOST_BYTES))
+            inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            stored = json.loads(inflater.decompress(read_bytes(path, _MOST_BYTES), _MOST_BYTES))
+            if not inflater.eof:
+                raise EOFError("The checksum was not reached.")
             if stored["format"] != FORMAT:
                 raise RefusedError("The record of proposals is from a newer neckline. Upgrade.")
             for roi in stored["rois"]:

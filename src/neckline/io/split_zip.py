@@ -14,6 +14,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, Any
 
+from neckline.outcome.reading import plain_file
+
 _END, _LOCATOR, _END_64, _ENTRY = map(struct.Struct, ("<4s4H2LH", "<4sLQL", "<4sQ2H2L4Q", "<4s6H3L5H2L"))
 _END_MARK, _LOCATOR_MARK, _END_64_MARK, _ENTRY_MARK = b"PK\5\6", b"PK\6\7", b"PK\6\6", b"PK\1\2"
 _FULL_16, _FULL_32 = 0xFFFF, 0xFFFFFFFF  # in a field whose value is in the zip64 record
@@ -50,7 +52,7 @@ class _Joined(io.RawIOBase):
 def open_zip(volumes: Sequence[Path]) -> Iterator[zipfile.ZipFile]:
     """The volumes are in order: `.z01`, `.z02` and so on, then `.zip`. One alone is an ordinary zip."""
     with ExitStack() as stack:
-        files: list[IO[bytes]] = [stack.enter_context(path.open("rb")) for path in volumes]
+        files: list[IO[bytes]] = [stack.enter_context(plain_file(path).open("rb")) for path in volumes]
         if len(files) > 1:
             files.append(io.BytesIO(_whole_directory(_Joined(files))))
         yield stack.enter_context(zipfile.ZipFile(io.BufferedReader(_Joined(files))))

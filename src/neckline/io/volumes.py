@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import math
-import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from neckline.geometry import Grid, Scan
 from neckline.geometry.regrid import is_nearly_regular
 from neckline.io.guards import MAX_COORDINATE_MM, MAX_HEADER_BYTES, check_count, check_shape, refusing
 from neckline.outcome.errors import RefusedError
+from neckline.outcome.reading import plain_file
 
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _REVERSED_AXES = [2, 1, 0, 3]  # both formats name the fastest axis first
@@ -42,8 +42,7 @@ class Volume:
 def read_volume(path: Path, what: str) -> Volume:
     """`what` names the file in messages, as the subject of a sentence."""
     with refusing(f"{what} is cut short, damaged, or not the format that its name says. Export or copy it again."):
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise ValueError("A pipe or a device may never end.")
+        plain_file(path)
         volume = _read_nrrd(path, what) if path.suffix.lower() == ".nrrd" else _read_nifti(path, what)
     if volume.layers.dtype.kind not in "iuf":
         raise RefusedError(f"{what} holds colours or complex numbers. Export it with one plain number per voxel.")
@@ -85,10 +84,11 @@ def _read_nifti(path: Path, what: str) -> Volume:
         shape = header.get_data_shape()
         _check_dimensions(shape, what)
         grid = _grid(_RAS_TO_LPS @ _nifti_affine(header, what), header.get_xyzt_units()[0], shape, what)
-        offset, size = header.get_data_offset(), math.prod(shape) * header.get_data_dtype().itemsize
-        room = path.stat().st_size * (_MOST_INFLATION if isinstance(stream, gzip.GzipFile) else 1)
-        if offset > MAX_HEADER_BYTES or size > room:
-            raise EOFError("The file is too small for its voxels.")
+        offset = header.get_data_offset()
+        if offset > MAX_HEADER_BYTES or not _can_hold(
+            path, offset + math.prod(shape) * header.get_data_dtype().itemsize
+        ):
+            raise ValueError("The file's size does not fit its header.")
         stored = np.empty((int(np.prod(shape[3:])), *grid.shape), dtype=header.get_data_dtype())
         stream.seek(max(offset, kind.single_vox_offset))
         if any(stream.readinto(plane.data) != plane.nbytes for layer in stored for plane in layer):
@@ -97,6 +97,12 @@ def _read_nifti(path: Path, what: str) -> Volume:
     slope, intercept = header.get_slope_inter()
     notes = {"content": header["descrip"].item().decode("latin-1")}
     return Volume(stored, grid, slope or 1.0, intercept or 0.0, notes, header)
+
+
+def _can_hold(path: Path, size: int) -> bool:
+    """gzip would pass over a tail of zeros a byte at a time."""
+    own = path.stat().st_size
+    return size / _MOST_INFLATION <= own <= 1.2 * size + 2**20 if path.suffix.lower() == ".gz" else size <= own
 
 
 def _nifti_affine(header: Any, what: str) -> np.ndarray:

@@ -8,7 +8,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 
 from neckline.io.guards import MAX_FILES
@@ -86,7 +86,11 @@ def trained_in(path: Path) -> dict[str, list[str]]:
 @contextmanager
 def _opened(volumes: Sequence[Path]) -> Iterator[zipfile.ZipFile]:
     try:
-        with open_zip(volumes) as archive:
+        with ExitStack() as stack:
+            try:
+                archive = stack.enter_context(open_zip(volumes))
+            except OSError as error:
+                raise RefusedError(f"Cannot read {volumes[-1].name}: {error.strerror}. Check the path.") from error
             yield archive
     except _DAMAGE as error:
         raise BadArchiveError(f"{volumes[-1].name} is damaged, incomplete or no zip file. Fetch it again.") from error

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import stat
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,9 +13,14 @@ MAX_WEIGHTS_BYTES = 2**31  # where an ONNX file ends
 def read_bytes(path: Path, limit: int = MAX_JSON_BYTES) -> bytes:
     if path.stat().st_size > limit:
         raise OSError(errno.EFBIG, f"it is over {limit // 10**6:,} MB", str(path))
-    if not path.is_file():  # a pipe or a device may never end
+    return plain_file(path).read_bytes()
+
+
+def plain_file(path: Path) -> Path:
+    """A pipe or a device may never end."""
+    if not stat.S_ISREG(path.stat().st_mode):
         raise OSError(errno.EINVAL, "it is not a file", str(path))
-    return path.read_bytes()
+    return path
 
 
 def json_object(data: bytes | str) -> dict[str, Any]:

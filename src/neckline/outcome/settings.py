@@ -50,7 +50,9 @@ def parsed_toml(text: str, source: str) -> dict[str, Any]:
     except RecursionError as error:
         raise too_deep from error
     except ValueError as error:
-        raise RefusedError(f"{source} is not valid TOML: {_brief(str(error))}. Correct it and run again.") from error
+        unseen = " It holds no-break spaces, as text from a web page does." * ("\xa0" in text)
+        cause = f"{source} is not valid TOML: {_brief(str(error))}.{unseen}"
+        raise RefusedError(f"{cause} Correct it and run again.") from error
 
 
 def shipped_or_own(name_or_path: str | Path, folder: Path, what: str) -> Path:
