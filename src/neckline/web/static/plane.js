@@ -13,6 +13,7 @@ const SMALLEST_FIELD_MM = 130;
 
 export class Plane {
   #slice = document.createElement("canvas");
+  #painted = null;
 
   constructor(axes) {
     this.axes = axes;
@@ -28,6 +29,7 @@ export class Plane {
     const { maskStart, maskShape, spacing } = volume;
     const inPlane = [this.axes.right, this.axes.down];
     this.volume = volume;
+    this.#painted = null;
     this.centre = inPlane.map((axis) => maskStart[axis] + maskShape[axis] / 2);
     this.field = inPlane.map((axis) => Math.max(maskShape[axis] * spacing[axis] + 2 * MARGIN_MM, SMALLEST_FIELD_MM));
     this.slider.max = volume.shape[this.axes.across] - 1;
@@ -69,9 +71,7 @@ export class Plane {
     const y = (voxel) => middle[1] + (voxel - this.centre[1]) * scale[1];
     const context = this.#cleared();
 
-    const image = greySlice(this.volume, this.axes, index, table);
-    Object.assign(this.#slice, { width: image.width, height: image.height });
-    this.#slice.getContext("2d").putImageData(image, 0, 0);
+    this.#paintSlice(index, table);
     context.save();
     context.transform(scale[0], 0, 0, scale[1], x(0), y(0));
     context.drawImage(this.#slice, 0, 0);
@@ -85,6 +85,15 @@ export class Plane {
 
     this.slider.value = index;
     this.figure.querySelector("figcaption").textContent = `${name} ${index + 1} / ${this.volume.shape[across]}`;
+  }
+
+  // Scrolling one plane leaves the slices of the other two as they are.
+  #paintSlice(index, table) {
+    if (this.#painted?.index === index && this.#painted.table === table) return;
+    this.#painted = { index, table };
+    const image = greySlice(this.volume, this.axes, index, table);
+    Object.assign(this.#slice, { width: image.width, height: image.height });
+    this.#slice.getContext("2d").putImageData(image, 0, 0);
   }
 
   #cleared() {
