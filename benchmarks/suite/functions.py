@@ -1,21 +1,17 @@
-"""neckline's side of the jobs that are timed within a process. Each prepares its input and returns the work."""
+"""neckline's side of the jobs that are timed within a process. Each prepares its input and returns the work.
+
+Large libraries are imported only by the jobs that need them, or they would count in every peak of memory.
+"""
 
 from dataclasses import replace
 
-from targets import RUNS
-
 from neckline.geometry import StructureSet
-from neckline.geometry.distance import box_with_margin, distance_mm
 from neckline.geometry.resample import axial_grid, resampled
 from neckline.geometry.scan import AIR_HU
 from neckline.io import ct, structures
 from neckline.io.formats import StructureFormat
 from neckline.metrics.agreement import agreement
 from neckline.report.planes import around, middle_mm, three_planes
-from neckline.targets.case import Case
-from neckline.targets.engine import build
-from neckline.targets.protocol_files import read_protocol
-from neckline.targets.staging import Staging
 from suite.sizes import MARGINS_MM, PROTOCOL, RESAMPLED_MM
 
 
@@ -42,6 +38,8 @@ def metrics(inputs, out):
 
 
 def margins(inputs, out):
+    from neckline.geometry.distance import box_with_margin, distance_mm
+
     lesions, widest_mm = [each for part in inputs.kept("tumour") for each in part], max(MARGINS_MM)
 
     def work():
@@ -54,6 +52,13 @@ def margins(inputs, out):
 
 
 def building_targets(inputs, out):
+    from targets import RUNS
+
+    from neckline.targets.case import Case
+    from neckline.targets.engine import build
+    from neckline.targets.protocol_files import read_protocol
+    from neckline.targets.staging import Staging
+
     given = read_protocol(PROTOCOL), inputs.kept("gtvs"), Staging(RUNS[PROTOCOL][0], 3), inputs.kept("anatomy")
     scan = inputs.scan
     margins(inputs, out)

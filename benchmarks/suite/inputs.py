@@ -63,9 +63,9 @@ def _make(source: Scan, folder: Path, shape: tuple, spacing_mm: tuple, count: in
     grid = Grid.axial(shape, spacing_mm, [*(middle_mm - extent_mm / 2)[:2].round(), top_mm - extent_mm[2]])
     scan = _resampled(source, grid)
     series = write_ct_series(scan, folder / "ct", patient_name="Made^Up", patient_id="made-up", description="Timing")
-    anatomy = {name: moved(structure, grid) for name, structure in known.items()}
+    anatomy = {name: own for name, structure in known.items() if not (own := moved(structure, grid)).is_empty}
     names = [name for name in dict.fromkeys([*THREE_ORGANS, BODY, *default_names(bundles)]) if name in anatomy]
-    organs = [anatomy[name] for name in names if not anatomy[name].is_empty][:count]
+    organs = [anatomy[name] for name in names][:count]
     reference = [_outlined(each) for each in (*organs, *_lumps(grid, count - len(organs)))]
     test = [_outlined(_shifted(each)) for each in reference]
     gtvs = made_up_gtvs(grid, anatomy, *RUNS[PROTOCOL][2:])
