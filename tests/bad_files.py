@@ -24,9 +24,10 @@ def within_memory(most_mb=80):
     tracemalloc.start()
     try:
         yield
-        assert tracemalloc.get_traced_memory()[1] < most_mb * MB
     finally:
+        _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
+        assert peak < most_mb * MB
 
 
 @cache

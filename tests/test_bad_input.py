@@ -97,7 +97,6 @@ HOSTILE = [
     ("metres for mm", ["ct.nrrd"], swapped(b"2.5)", b"2500)")),
     ("never filled", DICOM, lambda data: data[:132] + bytes(2**23)),
     ("blank end", ["rtstruct.dcm"], blank_from(b"\x06\x30\x42\x00")),
-    ("bomb", ["ct.zip"], lambda data: zip_bomb({}, "a.dcm", compress_size=2**30)),
     ("bzip2", ["ct.zip", "model.zip", "pack.npz"], lambda data: zipped(members_of(data), zipfile.ZIP_BZIP2)),
     ("bomb", ["times.xlsx"], lambda data: zip_bomb(members_of(data), "xl/workbook.xml", file_size=100)),
     ("bomb", ["model.zip"], lambda data: zip_bomb(members_of(data), "m/plans.json", compress_size=2**30)),
@@ -105,6 +104,7 @@ HOSTILE = [
     ("bomb", ["proposed.json.gz"], lambda data: gzip_bomb()),
     ("bomb", ARRAYS, lambda data: zip_bomb(members_of(data), min(members_of(data)), npy_header(300 * 2**20))),
     ("vast", ARRAYS, lambda data: zipped(dict.fromkeys(members_of(data), npy_header(2**31)))),
+    ("garbled", ["study/private/ratings.sqlite"], swapped(b"CREATE TABLE times", b"CREATE \xffABLE times")),
     ("wide", ["times.csv"], lambda data: b"," * 2**22),
     ("deep", JSON, lambda data: b"[" * DEEP + b"]" * DEEP),
     ("a list", JSON, lambda data: b"[]"),
@@ -164,6 +164,11 @@ def test_a_file_changed_at_random_is_read_or_refused(reading, name):
     for seed in range(ROUNDS):
         with suppress(RefusedError):
             reading(name, lambda data, seed=seed: mutated(data, Random(seed), 400 if name in VOLUMES else None))
+
+
+def test_a_bomb_that_overstates_its_packed_size_is_still_known(reading):
+    with pytest.raises(RefusedError, match="would unpack"):
+        reading("ct.zip", lambda data: zip_bomb({}, "a.dcm", compress_size=2**30))
 
 
 def test_a_member_that_understates_its_size_is_not_inflated(reading):

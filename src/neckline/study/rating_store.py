@@ -126,7 +126,7 @@ class RatingStore:
                 database.execute("BEGIN IMMEDIATE")
                 _prepare(database)
                 yield database
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:  # SQLite may quote a damaged table
             cause = error.strerror if isinstance(error, OSError) else error
             raise RefusedError(
                 f"Cannot use {STORE_NAME}: {cause}. Check its permissions and the free space, or restore a copy."
