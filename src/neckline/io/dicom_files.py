@@ -108,7 +108,7 @@ def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
         def stop_when(tag: int, *_: object) -> bool:
             return not tag or (stop_at is not None and stop_at(int(tag)))  # only zeros follow a tag of zero
 
-        dataset = read_partial(stream, stop_when, force=True)  # type: ignore[arg-type]
+        dataset = read_partial(stream, stop_when, force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
