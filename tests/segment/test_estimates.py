@@ -162,5 +162,5 @@ def test_real_scans_give_every_structure_without_a_problem(unlabelled, name):
 def test_a_neck_unlike_the_atlas_is_flagged_and_its_worst_levels_withheld(unlabelled):
     """This patient is obese, with raised arms and a tracheostomy."""
     findings = segment(read_ct(unlabelled / "HN-HMR-023").scan, [BUNDLE], LEVELS).findings
-    assert "LN_Neck_III_L" in {finding.structure for finding in findings if finding.code == "withheld"}
-    assert "LN_Neck_VB_L" in {finding.structure for finding in findings if finding.code == "poor-fit"}
+    assert {"LN_Neck_III_L", "LN_Neck_VB_L"} <= {each.structure for each in findings if each.code == "withheld"}
+    assert "LN_Neck_VB_R" in {finding.structure for finding in findings if finding.code == "poor-fit"}

@@ -12,6 +12,7 @@ from neckline.geometry.resample import resampled
 from neckline.geometry.scan import AIR_HU
 
 PIXEL_MM = 2.0
+METAL_HU = 3000  # the usual scale ends about here; blurred, higher values would swamp their neighbours
 _SOLID_HU = -250  # below fat; a mask's thin shell averages out lower still
 _FLESH_HU = -130
 _REGROWTH_MM = 20  # ears and nostrils are as thin as a shell, and reach this far from solid tissue
@@ -74,4 +75,4 @@ def patient_only(scan: Scan, body: Structure) -> Scan:
     box = scan.grid.box_around(body.bounds_mm() + np.array([[-3], [3]]) * PIXEL_MM)
     patient, around = scan.cropped(box), grown(body.box, (0, 3, 3), body.grid.shape)
     inside = resampled(dilated_in_plane(body.mask_in(around)), body.grid.cropped(around), patient.grid, 0) > 0.5
-    return Scan(np.where(inside, patient.hu, np.int16(AIR_HU)), patient.grid)
+    return Scan(np.where(inside, patient.hu.clip(max=METAL_HU), np.int16(AIR_HU)), patient.grid)

@@ -31,6 +31,7 @@ class Entry(Strict):
     kind: str = "ORGAN"
     tissue: Tissue = "any"
     volume_cc: tuple[float, float] | None = None
+    lean_cm2: float | None = None
     runs_on: bool = False
     joins: str | None = None
     is_parted: bool = False

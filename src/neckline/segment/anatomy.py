@@ -15,7 +15,10 @@ from neckline.outcome.progress import Progress, silent
 from neckline.segment.checks import organ_findings
 from neckline.segment.edges import scan_findings
 from neckline.segment.locate import LEAST_STRUCTURES, Location, NoNeckError, find_neck
+from neckline.segment.masses import mass_findings
+from neckline.segment.metal import metal_findings
 from neckline.segment.organs import Organ, Status, find_details, find_organs
+from neckline.segment.posture import posture_findings
 from neckline.segment.units import check_hounsfield, check_no_blank_slice
 
 
@@ -101,9 +104,12 @@ class Segmenter:
         return organs
 
     def checked(self, organs: Mapping[str, Organ], names: Sequence[str]) -> Anatomy:
-        findings = organ_findings([organs[name] for name in dict.fromkeys(names) if name in organs and name != BODY])
+        asked = [organs[name] for name in dict.fromkeys(names) if name in organs and name != BODY]
+        drawn = [organ.structure for organ in asked if organ.structure and organ.status is Status.CONTOURED]
+        posture = next((location.posture for location, _ in self._runs.values() if location.posture), None)
+        findings = organ_findings(asked) + mass_findings(self._scan, drawn) + metal_findings(self._scan, drawn)
         body = organs.get(BODY) or Organ(BODY, Status.CONTOURED, self.body)
-        return Anatomy({**organs, BODY: body}, findings + scan_findings(self.body))
+        return Anatomy({**organs, BODY: body}, findings + posture_findings(posture) + scan_findings(self.body, drawn))
 
     def _run(self, bundle: Bundle, names: list[str]) -> tuple[Location, dict[str, Organ]]:
         if id(bundle) not in self._runs or not set(names) <= self._runs[id(bundle)][1].keys():
@@ -147,6 +153,6 @@ def _estimates(
     assert bundle.atlas is not None
     details = {organ.name: known.get(organ.name, organ) for organ in find_details(scan, patient, bundle, location)}
     drawn = {name: organ.structure for name, organ in {**guides, **details}.items() if organ.structure}
-    atlas = placed(bundle.atlas, patient, scan.grid, drawn, location.shift_mm)
+    atlas = placed(bundle.atlas, patient, scan.grid, drawn, location.shift_mm, location.posture)
     estimates = estimate(scan, atlas, [name for name in names if name not in details], {**known, **details})
     return details | {organ.name: organ for organ in estimates}

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from neckline.anatomy.body import METAL_HU
 from neckline.anatomy.catalogue import entry
 from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import bounding_box, box_shape, grown
@@ -44,6 +45,8 @@ def fitted(
     field += max(detail, 0.3) * _IMAGE_WEIGHT * image_vote(entry(name).tissue, upright.view(part.hu), field, spacing)
     z_mm = upright.heights_mm(part.grid)
     field[(z_mm < heights_mm[0]) | (z_mm >= heights_mm[1])] = -1
+    if entry(name).tissue == "bone":  # crowns and plates; an implant within the bone is filled again
+        field[upright.view(part.hu) >= METAL_HU] = -0.1
     _tidy(field, spacing)
     return structure_from_field(name, scan.grid, upright.stored(field), box)
 

@@ -10,6 +10,7 @@ from neckline.geometry.morphology import pieces
 from neckline.models.bundle import Bundle, Description, Output
 from neckline.outcome.errors import RefusedError
 from neckline.segment.landmarks import landmark_mm
+from neckline.segment.posture import Posture, head_posture
 from neckline.segment.predict import Prediction, predict
 
 LEAST_STRUCTURES = 3  # in their usual layout, to show a neck
@@ -27,6 +28,7 @@ class Location:
     shift_mm: np.ndarray  # from the model's usual layout to this patient
     bounds_mm: np.ndarray  # the block in which the model may draw
     midline_mm: float | None  # x; unknown if the model draws one side only
+    posture: Posture | None = None  # if the head is turned
 
     def nearby(self, at_mm: np.ndarray, description: Description) -> "Location":
         """For another model, whose layout has its origin at this place in ours."""
@@ -37,10 +39,10 @@ class Location:
         return self.midline_mm is not None and side(structure.name) * (structure.centre_mm[0] - self.midline_mm) < 0
 
     def misplacement(self, output: Output, structure: Structure) -> float:
-        """Up to 1 is the usual range."""
-        return float(
-            np.abs((landmark_mm(structure) - self.shift_mm - output.landmark_mm) / _tolerance_mm(output)).max()
-        )
+        """Up to 1 is the usual range, whether or not the structure has followed a turned head."""
+        point = landmark_mm(structure)
+        places = [point - self.shift_mm, *([self.posture.unbent(point)] if self.posture else [])]
+        return min(float(np.abs((place - output.landmark_mm) / _tolerance_mm(output)).max()) for place in places)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,8 @@ def locate(prediction: Prediction, description: Description) -> Location:
     balanced = [
         output.landmark_mm[0] for output in description.outputs if mirror_name(output.name) in description.names
     ]
-    return Location(shift, bounds, float(shift[0] + np.mean(balanced)) if balanced else None)
+    posture = head_posture({each.output.name: each.piece for each in reversed(candidates)}, description)
+    return Location(shift, bounds, float(shift[0] + np.mean(balanced)) if balanced else None, posture)
 
 
 def _tolerance_mm(output: Output) -> np.ndarray:

@@ -10,11 +10,12 @@ from neckline.anatomy.catalogue import side
 from neckline.geometry import Grid, Scan, Structure
 from neckline.geometry.boxes import box_shape
 from neckline.geometry.grid import Box
-from neckline.geometry.registration import Channels, registered
+from neckline.geometry.registration import Channels
 from neckline.geometry.warp import Warp
 from neckline.models.atlas import FAR_MM, Atlas, Plane, Shape
-from neckline.segment.alignment import PASSES, misfit_map, patient_features
+from neckline.segment.alignment import aligned, misfit_map, patient_features
 from neckline.segment.features import TISSUE_CHANNELS
+from neckline.segment.posture import Posture
 
 _LEAST_APART_MM = 6
 _MIDDLE_MM = 6  # a plane is read from the middle of a bone: the hyoid's body, not its horns
@@ -64,13 +65,18 @@ class PlacedAtlas:
 
 
 def placed(
-    atlas: Atlas, patient: Scan, scanned: Grid, guides: Mapping[str, Structure], shift_mm: np.ndarray
+    atlas: Atlas,
+    patient: Scan,
+    scanned: Grid,
+    guides: Mapping[str, Structure],
+    shift_mm: np.ndarray,
+    posture: Posture | None = None,
 ) -> PlacedAtlas:
-    """`guides` are the organs of the atlas's own bundle, and `shift_mm` is where that bundle found the neck."""
+    """`guides` are the organs of the atlas's own bundle, and `shift_mm` and `posture` are how it found the neck."""
     average = Channels(*atlas.channels())
     for channel, group in enumerate(atlas.rules.guides, start=1 + TISSUE_CHANNELS):
         if not guides.keys() & set(group):
             average.values[..., channel] = 0
-    own = patient_features(patient, scanned, guides, shift_mm, average.grid, atlas.rules.guides)
-    warp = registered(own, average, Warp.shift(own.grid.bounds_mm(), -shift_mm), PASSES)
+    own = patient_features(patient, scanned, guides, shift_mm, average.grid, atlas.rules.guides, posture)
+    warp = aligned(own, average, shift_mm, posture)
     return PlacedAtlas(atlas, warp, misfit_map(own, average, warp), own.at(1).grid)

@@ -4,13 +4,15 @@ import numpy as np
 
 from neckline.anatomy.catalogue import Tissue
 from neckline.geometry.fields import NOISE_MM, smoothed_in_plane
-from neckline.geometry.morphology import holes_in_plane, pieces
+from neckline.geometry.morphology import eroded_in_plane, holes_in_plane, pieces
 
 _CORTEX_HU = 140  # where clinicians put the edge of the mandible in the built-in model's training cases
 AIR_EDGE_HU = -400
 _BRIGHT_HU = 200
 _DENSE_HU = 500
 _PLAQUE_MM2 = 30
+_AGENT_HU = 700
+_CORTEX_MM = 2.5
 _FAT_HU = -20
 _EDGE_HU = 100
 _ALIKE_HU = 28
@@ -32,11 +34,18 @@ def image_vote(tissue: Tissue, hu: np.ndarray, depth: np.ndarray, spacing_mm: np
 
 def bone_mask(hu: np.ndarray, expected: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
     """With its marrow. Vessels full of contrast agent are as bright as thin bone, and plaque as dense, so where no
-    bone is `expected` only what is both dense and large counts."""
+    bone is `expected` only what is both dense and large counts. Undiluted agent is that too, but has no marrow."""
     bright = hu > _BRIGHT_HU
-    labels, sizes = pieces(bright, in_plane=True)
-    dense_mm2 = np.bincount(labels[hu > _DENSE_HU], minlength=len(sizes)) * np.prod(spacing_mm[1:])
-    bone = bright & (expected | (dense_mm2 > _PLAQUE_MM2)[labels])
+    filled = bright | holes_in_plane(bright)
+    labels, sizes = pieces(filled, in_plane=True)
+    core = eroded_in_plane(filled, max(round(_CORTEX_MM / spacing_mm[1:].max()), 1))
+
+    def count(mask: np.ndarray) -> np.ndarray:
+        return np.bincount(labels[mask], minlength=len(sizes))
+
+    is_large = count(hu > _DENSE_HU) * np.prod(spacing_mm[1:]) > _PLAQUE_MM2
+    is_agent = (count(core & (hu > _AGENT_HU)) > 0.8 * count(core)) & (count(expected) < sizes / 2)
+    bone = bright & (expected | (is_large & ~is_agent)[labels])
     return bone | holes_in_plane(bone)
 
 
