@@ -7,7 +7,7 @@ demo: .venv/base
 	$(BIN)/neckline demo --overwrite
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check

@@ -42,13 +42,16 @@ def convert(work):
 
 
 def predict(work, precision):
+    from threadpoolctl import threadpool_limits
+
     from neckline.io.ct import read_ct
     from neckline.io.volumes import write_volume
     from neckline.models.imported import read_imported
     from neckline.segment.label_map import label_map
 
     scan = read_ct(work / SCAN).scan
-    labels = label_map(scan, read_imported(work / "model"), scan.grid.whole, precision=precision)
+    with threadpool_limits(1, "blas"):  # as `contour` has it
+        labels = label_map(scan, read_imported(work / "model"), scan.grid.whole, precision=precision)
     write_volume(labels, scan.grid, work / f"{precision}.nii.gz")
 
 

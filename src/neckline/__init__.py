@@ -1,3 +1,3 @@
-"""Head-and-neck radiotherapy contouring. The public API is `neckline.workflows` and `neckline.geometry`."""
+"""Head-and-neck radiotherapy contouring. docs/python.md says what is public."""
 
 __version__ = "0.1.0"

@@ -75,7 +75,7 @@ def test_addresses_and_certificates_as_users_give_them(no_network, tmp_path):
 
 def test_a_cluster_without_dask_names_the_extra(no_network, tmp_path, monkeypatch):
     monkeypatch.setattr("neckline.parallel.workers.find_spec", lambda name: None)
-    with pytest.raises(RefusedError, match=r"neckline\[cluster\]"), started(None, Cluster("localhost"), tmp_path):
+    with pytest.raises(RefusedError, match=r"\.\[cluster\]"), started(None, Cluster("localhost"), tmp_path):
         pass
 
 

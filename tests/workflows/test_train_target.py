@@ -175,7 +175,10 @@ def test_a_real_run_needs_no_pytorch(home, tmp_path):
     described["groups"] = [group | {"place_mm": {}} for group in described["groups"]]  # a phantom's are unreal
     (model / "model.json").write_text(json.dumps(described))
     (model / "weights.npz").write_bytes((home / "model" / "weights.npz").read_bytes())
-    script = "import sys; sys.modules['torch'] = sys.modules['onnx'] = None; from neckline.cli.app import main; main()"
+    script = (
+        "import sys; from neckline.cli.app import app; app(standalone_mode=False); "
+        "sys.exit(bool({'torch', 'onnx'} & sys.modules.keys()))"
+    )
     words = ["targets", DEMO_PATIENT, "--structures", tmp_path / "structures", "--model", model, "-o", tmp_path / "out"]
     subprocess.run([sys.executable, "-c", script, *words], check=True)
     ctv = read_structures(tmp_path / "out" / "structures", ct)[0]["CTV_High"]

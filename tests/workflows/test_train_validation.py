@@ -62,7 +62,7 @@ def test_a_model_that_finds_nothing_is_kept_with_its_failures_and_a_curve_that_c
     _, findings = train_organs(
         data, tmp_path / "model", recipe=write_recipe(tmp_path, 2), learning_curve=True, tell=told.append
     )
-    assert {finding.code for finding in findings} == {"missed"}
+    assert {finding.code for finding in findings} == {"missed", "poor-model"}
     assert "8 of 8 contours were missed" in told[0] and told[-1].startswith("Cannot tell")
     curve = json.loads((tmp_path / "model" / "run.json").read_text())["results"]["figures"]["curve"]
     assert [patients for patients, _ in curve] == [2, 3, 6]

@@ -30,11 +30,14 @@ _IDENTITY = (
     "SeriesInstanceUID",
 )
 _UNDEFINED_LENGTH = 0xFFFFFFFF
+_AT_ONCE_BYTES = 2**23
 _BLANK_BYTES = 2**16  # more than any writer pads a file with
 
 
 class _Capped(io.BufferedReader):
     """pydicom asks for as many bytes as an element states, and Python sets that much memory aside."""
+
+    name = ""  # pydicom asks for it, and a stream in memory has none
 
     def __init__(self, file: File) -> None:
         super().__init__(file.open())  # type: ignore[arg-type]
@@ -95,7 +98,7 @@ def text(dataset: Dataset, keyword: str) -> str:
 def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
     if not file.size or file.path.name.lower().endswith(VOLUME_SUFFIXES):
         return Dataset()
-    with _Capped(file) as stream:
+    with _opened(file, at_once=stop_at is None and file.size < _AT_ONCE_BYTES) as stream:
         start = stream.read(1024)
         if start[128:132] != b"DICM" and (start[:2] not in _FIRST_GROUPS or not any(start[:8])):
             return Dataset()
@@ -115,6 +118,14 @@ def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     dataset.buffer = None  # or a header would keep its whole inflated file alive
     return dataset
+
+
+def _opened(file: File, *, at_once: bool) -> IO[bytes]:
+    """Bytes in memory need no cap, which costs a call in Python for each of pydicom's many small reads."""
+    if not at_once:
+        return _Capped(file)
+    with file.open() as stream:
+        return io.BytesIO(stream.read(file.size))
 
 
 def _meta_end(start: bytes) -> int | None:

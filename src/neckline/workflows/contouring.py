@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from neckline.anatomy.catalogue import BODY
 from neckline.anatomy.template import Choice, Template, template_for
 from neckline.geometry import Structure, StructureSet
@@ -113,7 +115,8 @@ def find_anatomy(
     known = {*settings.available, *supplied.structures}
     more = [*also, *(name for merged in supplied.merged for name in merged.levels)]
     names = [*(choice.structure for choice in template.structures), *(name for name in more if name in known)]
-    with record.timed("contour"):
+    # Matrix products round differently on each number of threads, and a result must not depend on --jobs.
+    with record.timed("contour"), threadpool_limits(1, "blas"):
         names = list(dict.fromkeys(names))
         if settings.chosen.listed:
             # Imported late: a run without imported models has no use for it.
