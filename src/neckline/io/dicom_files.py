@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
@@ -120,7 +120,7 @@ def _read(file: File, stop_at: Callable[[int], bool] | None) -> Dataset:
     return dataset
 
 
-def _opened(file: File, *, at_once: bool) -> IO[bytes]:
+def _opened(file: File, *, at_once: bool) -> BinaryIO:
     """Bytes in memory need no cap, which costs a call in Python for each of pydicom's many small reads."""
     if not at_once:
         return _Capped(file)
