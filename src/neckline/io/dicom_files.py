@@ -37,11 +37,14 @@ _BLANK_BYTES = 2**16  # more than any writer pads a file with
 class _Capped(io.BufferedReader):
     """pydicom asks for as many bytes as an element states, and Python sets that much memory aside."""
 
-    name = ""  # pydicom asks for it, and a stream in memory has none
-
     def __init__(self, file: File) -> None:
         super().__init__(file.open())  # type: ignore[arg-type]
         self._size = file.size
+
+    @property
+    def name(self) -> str:
+        """pydicom asks for it, and a stream in memory has none."""
+        return getattr(self.raw, "name", "")
 
     def read(self, size: int | None = -1) -> bytes:
         return super().read(self._size if size and size > self._size else size)
