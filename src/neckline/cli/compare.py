@@ -1,12 +1,12 @@
 """`neckline compare`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from neckline.cli.console import say, show_findings
+from neckline.cli.cores import spare_cores
 from neckline.cli.options import (
     Aliases,
     IgnoreFrame,
@@ -42,7 +42,7 @@ def compare(
     ignore_frame: IgnoreFrame = False,
 ) -> None:
     """Measure how well one set of contours agrees with a reference, in shape and in dose."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would take a core from the measuring
+    spare_cores()
     from neckline.metrics.settings import MetricSettings, chosen_tolerances
     from neckline.workflows.compare import compare as run
 

@@ -1,6 +1,5 @@
 """`neckline train`."""
 
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import printable, progress_bar, say, show_findings
+from neckline.cli.cores import spare_cores
 from neckline.cli.options import Aliases, Out, Overwrite
 from neckline.outcome.findings import Finding, Severity
 
@@ -100,10 +100,6 @@ def pack(
             progress=progress,
         )
     finish(f"Packed. Train with: neckline train organs {out} -o MODEL", findings)
-
-
-def spare_cores() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads would take a core from the networks
 
 
 def tell(line: str) -> None:

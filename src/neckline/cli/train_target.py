@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from neckline.cli.console import progress_bar
+from neckline.cli.cores import spare_cores
 from neckline.cli.options import Aliases, Out, Overwrite
-from neckline.cli.train import finish, spare_cores, tell
+from neckline.cli.train import finish, tell
 
 
 def target(

@@ -9,6 +9,7 @@ import numpy as np
 from neckline.geometry import Structure
 from neckline.geometry.regrid import moved
 from neckline.models.perceptron import Perceptron
+from neckline.targets.canvas import TIE_MM
 from neckline.targets.case import Case
 from neckline.targets.learned.guard import Guard
 from neckline.targets.learned.scene import Scene
@@ -64,7 +65,7 @@ class Opened:
     def dice_by_margin(self) -> np.ndarray:
         """A row for margins that are cropped as the model's target is, and one for plain margins."""
         guard, target = self.guard, self.example.target
-        steps = len(MARGINS_MM) - np.searchsorted(MARGINS_MM, guard.tumour_mm - 1e-3)
+        steps = len(MARGINS_MM) - np.searchsorted(MARGINS_MM, guard.tumour_mm - TIE_MM)
         drawn, size = guard.canvas.mask(target), int(np.count_nonzero(target.mask))
         tallies = (_Tally(drawn, guard.tumour, barred, size) for barred in (guard.barred, guard.canvas.empty()))
         return np.stack([tally.curve(steps, len(MARGINS_MM))[::-1] for tally in tallies])
